@@ -1,0 +1,56 @@
+"""Errors that a user can act on. Each names the problem, the value and the next step."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class CvbootError(Exception):
+    """The root of all expected failures. `code` is stable; scripts may match on it."""
+
+    exit_status = 1
+
+    def __init__(self, code: str, message: str, hint: str | None = None) -> None:
+        super().__init__(code, message, hint)
+        self.code, self.message, self.hint = code, message, hint
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class DataError(CvbootError):
+    """The data or the model cannot give an answer."""
+
+
+class FileError(DataError):
+    """A file cannot be read or written. No group of --by can get past that."""
+
+
+class UsageError(CvbootError):
+    """The command is wrong, whatever the data."""
+
+    exit_status = 2
+
+
+def quote(text: str, most: int = 60) -> str:
+    """A user's text in quotes, cut to a length that a message can carry."""
+    return f"'{text}'" if len(text) <= most else f"'{text[:most]}...'"
+
+
+def listing(items: Iterable[str], most: int = 8) -> str:
+    """The first few items, and how many more there are."""
+    items = list(items)
+    shown = ", ".join(item if len(item) <= 60 else f"{item[:60]}..." for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def suggest(word: str, choices: Iterable[str], kind: str, most: int = 12) -> str:
+    """A hint that offers the nearest of `choices`, or else lists them as `kind`."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(word[:100], [c[:100] for c in choices[:5000]], n=1)
+    if nearest:
+        return f"did you mean {quote(nearest[0])}?"
+    return f"the {kind} are {listing(choices, most)}."
