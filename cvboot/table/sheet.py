@@ -1,0 +1,145 @@
+"""One file, read: its columns by name, typed when first asked for."""
+
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from cvboot import parallel
+from cvboot.arrays import Floats
+from cvboot.errors import FileError, quote, suggest
+from cvboot.settings import Reading
+from cvboot.table import cells, numbers, rows, totals
+from cvboot.table.categories import Categories
+from cvboot.table.dates import Instants
+from cvboot.table.layout import Layout, find_layout, tidy
+from cvboot.table.source import Source, load
+
+if TYPE_CHECKING:
+    from cvboot.table.text import TextColumn
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a run may use. No others are parsed."""
+
+    names: Collection[str]
+    # Identifiers, which stay text: 007 is not 7, and a long number keeps every digit.
+    labels: Collection[str] = ()
+    all_columns: bool = False
+
+
+class Sheet:
+    def __init__(self, source: Source, layout: Layout, reading: Reading) -> None:
+        self.source, self.layout, self.reading = source, layout, reading
+        self.names = [name for name in dict.fromkeys(layout.names) if name]
+        self.n_rows = 0
+        self._positions: dict[str, list[int]] = {}
+        for at, name in enumerate(layout.names):
+            self._positions.setdefault(name, []).append(at)
+        self._cells: cells.Cells = {}
+        self._typed: dict[int, Floats | Instants | Categories] = {}
+
+    def find(self, name: str) -> str | None:
+        """The header that `name` means: itself, or the only one that differs just in case."""
+        name = tidy(name)
+        if name and name in self._positions:
+            return name
+        alike = [header for header in self.names if header.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def resolve(self, name: str) -> str:
+        header = self.find(name)
+        if header is None:
+            message = f"{self.source.name} has no column {quote(name)}."
+            hint = suggest(name, self.names, "columns")
+            if any(other.startswith(f"{name} ") for other in self.names):
+                hint += " Put a name that has spaces or signs between backticks."
+            raise FileError("unknown_column", message, hint)
+        return header
+
+    def typed(self, name: str) -> Floats | Instants | Categories:
+        at = self._position(name)
+        if at not in self._typed:
+            self._keep(at, self._text(at).typed())
+        return self._typed[at]
+
+    def labels(self, name: str, distinct_spellings: bool) -> Categories:
+        at = self._position(name)
+        if at in self._cells:
+            return self._text(at).labels(distinct_spellings)
+        return Categories.from_numbers(np.asarray(self._typed[at]))
+
+    def locate(self, row: int) -> str:
+        return f"line {rows.line_of(self.source, self.layout, row)} of {self.source.name}"
+
+    def fill(self, split: cells.Cells) -> None:
+        self.n_rows = len(next(iter(split.values())))
+        self._cells = split
+        floats = [at for at, column in split.items() if column.type == pa.float64()]
+        # A few at a time, so that a large file's numbers are never held twice.
+        for part in parallel.spans(len(floats), 2**23 // self.n_rows):
+            arrays = parallel.in_threads(lambda at: _as_array(split.pop(at)), floats[part])
+            for at, array in zip(floats[part], arrays, strict=True):
+                self._keep(at, array)
+            pa.default_memory_pool().release_unused()
+        if totals.has_totals_label(self.source, self.layout) or totals.ends_in_sums(
+            self.source, self.layout, [np.asarray(self._typed[at]) for at in floats]
+        ):
+            raise totals.totals_error(self.locate(self.n_rows - 1))
+
+    def _keep(self, at: int, column: Floats | Instants | Categories) -> None:
+        if not isinstance(column, Categories) and column.dtype.kind == "f":
+            # --na -999 also means -999.0.
+            for token in filter(lambda token: numbers.is_plain(token, "."), self.reading.na):
+                column[column == float(token)] = np.nan
+        self._typed[at] = column
+
+    def _position(self, name: str) -> int:
+        first, *others = self._positions[self.resolve(name)]
+        if others:
+            message = (
+                f"The header on line {self.layout.header_line} of {self.source.name} has "
+                f"{quote(name)} twice, as columns {first + 1} and {others[0] + 1}."
+            )
+            raise FileError("duplicate_header", message, "rename one of them.")
+        return first
+
+    def _text(self, at: int) -> "TextColumn":
+        # Imported late, as a file of plain numbers does without Arrow's compute functions.
+        from cvboot.table.text import TextColumn
+
+        name = self.layout.names[at]
+        return TextColumn(name, self._cells[at], self.layout, self.reading, self.locate)
+
+
+def read_sheet(
+    path: Path, wanted: Wanted, reading: Reading, meanwhile: Callable[[], object] = lambda: None
+) -> Sheet:
+    """Read a file, and run `meanwhile` while Arrow's threads parse it."""
+    source = load(path, reading.encoding)
+    layout = find_layout(source, wanted.names, reading.separator)
+    sheet = Sheet(source, layout, reading)
+    found = {sheet.find(name) for name in wanted.names} - {None}
+    if not found:
+        sheet.resolve(next(iter(wanted.names)))
+    names = set(sheet.names) if wanted.all_columns else found
+    labels = {sheet.find(name) for name in wanted.labels}
+    used = [at for at, name in enumerate(layout.names) if name in names]
+    as_text = [at for at in used if layout.names[at] in labels]
+    pa.set_cpu_count(parallel.jobs())
+    with ThreadPoolExecutor(1) as background:
+        split = background.submit(cells.split, source, layout, used, as_text, reading)
+        meanwhile()
+        sheet.fill(split.result())
+    return sheet
+
+
+def _as_array(column: pa.ChunkedArray) -> Floats:
+    # DLPack is the one way out of Arrow that does not import pandas, but it has no nulls.
+    pieces = [np.asarray(c) if c.null_count else np.from_dlpack(c) for c in column.chunks if len(c)]
+    return np.concatenate(pieces)
