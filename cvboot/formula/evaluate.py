@@ -1,0 +1,144 @@
+"""The one evaluator of expressions. It can reach only the functions listed here."""
+
+from collections.abc import Callable, Collection
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from cvboot.arrays import Floats
+from cvboot.errors import DataError, UsageError, quote, suggest
+from cvboot.formula.syntax import COMPARISONS, Node, arguments
+from cvboot.table.categories import Categories
+
+Value = Floats | Categories | str
+# Gives the value of a node that the caller knows, such as a column, and otherwise None.
+Lookup = Callable[[Node], Value | None]
+
+
+def _truth(test: Callable[..., Any]) -> Callable[..., Floats]:
+    """A test as 1 or 0, and NaN where an operand is: a missing value is not false."""
+    return lambda *xs: np.where(reduce(np.logical_or, map(np.isnan, xs)), np.nan, test(*xs))
+
+
+def _log(x: Floats, base: Floats | None = None) -> Any:
+    return np.log(x) if base is None else np.log(x) / np.log(base)
+
+
+def _ifelse(test: Floats, yes: Floats, no: Floats) -> Floats:
+    return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
+
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": lambda *parts: reduce(np.add, parts),
+    "-": np.negative,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "%%": np.mod,
+    "<": _truth(np.less),
+    "<=": _truth(np.less_equal),
+    ">": _truth(np.greater),
+    ">=": _truth(np.greater_equal),
+    "==": _truth(np.equal),
+    "!=": _truth(np.not_equal),
+    "&": _truth(np.logical_and),
+    "|": _truth(np.logical_or),
+    "!": _truth(np.logical_not),
+}
+_OF_ONE = ("log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos", "floor")
+# Each function with its parameters, and how many of them must be given.
+FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[str, ...], int]] = {
+    "I": (np.positive, ("x",), 1),
+    "log": (_log, ("x", "base"), 1),
+    **{name: (getattr(np, name), ("x",), 1) for name in _OF_ONE},
+    "pmin": (np.minimum, ("x", "y"), 2),
+    "pmax": (np.maximum, ("x", "y"), 2),
+    "ifelse": (_ifelse, ("test", "yes", "no"), 3),
+}
+
+
+def require_listed(node: Node, others: Collection[str]) -> None:
+    """Refuse any call but to the common functions and the caller's `others`."""
+    known = [*FUNCTIONS, *others]
+    for part in node.walk():
+        if part.kind == "call" and part.head not in known:
+            message = f"The function {quote(part.head)} is not available here."
+            raise UsageError(
+                "unknown_function", message, suggest(part.head, known, "functions", 40)
+            )
+
+
+def evaluate(node: Node, lookup: Lookup) -> Value:
+    known = lookup(node)
+    if known is not None:
+        return known
+    if node.kind == "number":
+        return np.asarray(node.number)
+    if node.kind == "text":
+        return node.head
+    with np.errstate(all="ignore"):
+        if node.is_call(*FUNCTIONS):
+            function, names, required = FUNCTIONS[node.head]
+            bound = arguments(node, *names, required=required)
+            return np.asarray(function(*(numeric(bound[n], lookup) for n in names if n in bound)))
+        if node.is_operator("==", "!="):
+            return _equality(node, lookup)
+        if node.is_operator(*_OPERATORS):
+            _refuse_chained_comparison(node)
+            return np.asarray(_OPERATORS[node.head](*(numeric(arg, lookup) for arg in node.args)))
+    hint = "to test for equality, write ==." if node.head == "=" else "see docs/formulas.md."
+    raise UsageError("syntax", f"{quote(node.text)} cannot be used here.", hint)
+
+
+def numeric(node: Node, lookup: Lookup) -> Floats:
+    return as_numbers(evaluate(node, lookup), node)
+
+
+def as_numbers(value: Value, node: Node) -> Floats:
+    if isinstance(value, Categories) and value.is_logical:
+        return np.array([*(level == "TRUE" for level in value.levels), np.nan])[value.codes]
+    if isinstance(value, str):
+        message = f"{node.text} is text in quotes, where a number is needed."
+        raise UsageError("syntax", message, "a column's name goes bare or between backticks.")
+    if isinstance(value, Categories):
+        example = quote(value.levels[0]) if value.levels else "'a'"
+        message = f"{quote(node.text)} holds text, such as {example}, where numbers are needed."
+        raise DataError("not_numeric", message, f"compare it, as in {node.text} == {example}.")
+    return value
+
+
+def _equality(node: Node, lookup: Lookup) -> Floats:
+    _refuse_chained_comparison(node)
+    sides = [(evaluate(arg, lookup), arg) for arg in node.args]
+    (left, left_node), (right, right_node) = sorted(sides, key=lambda s: isinstance(s[0], str))
+    if isinstance(left, Categories) and isinstance(right, str):
+        pair = (_codes(left), np.asarray(level_code(left, right, left_node.text)))
+    elif isinstance(left, Categories) and isinstance(right, Categories):
+        both = _codes(left.joined(right))
+        pair = (both[: len(left)], both[len(left) :])
+    else:
+        pair = (as_numbers(left, left_node), as_numbers(right, right_node))
+    return np.asarray(_OPERATORS[node.head](*pair))
+
+
+def level_code(column: Categories, level: str, name: str) -> int:
+    """A level that no row has is far more often a typing slip than meant."""
+    level = level.upper() if column.is_logical else level
+    if level not in column.levels:
+        message = f"{quote(name)} has no value {quote(level)}."
+        raise DataError("unknown_level", message, suggest(level, column.levels, "values"))
+    return column.levels.index(level)
+
+
+def _codes(column: Categories) -> Floats:
+    return np.where(column.codes < 0, np.nan, column.codes)
+
+
+def _refuse_chained_comparison(node: Node) -> None:
+    """`1 < x < 2` would compare a truth with 2, which always holds."""
+    left = node.args[0]
+    is_chained = left.is_operator(*COMPARISONS) and node.text.startswith(left.text)
+    if node.is_operator(*COMPARISONS) and is_chained:
+        message = f"{quote(node.text)} chains comparisons."
+        raise UsageError("syntax", message, "join them with &, as in 1 < x & x < 2.")

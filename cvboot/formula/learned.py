@@ -1,0 +1,116 @@
+"""Variables that learn from the training rows: scale(), center(), poly(), ns() and bs()."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cvboot import limits
+from cvboot.arrays import Floats, Ints
+from cvboot.errors import DataError, UsageError, quote
+from cvboot.formula.evaluate import Value, numeric
+from cvboot.formula.frame import Frame
+from cvboot.formula.polynomials import Polynomials
+from cvboot.formula.syntax import Node, arguments, whole_number
+from cvboot.formula.terms import poly_arguments
+from cvboot.formula.variables import BASES, SCALERS
+
+
+class Undetermined(DataError):
+    """The training rows cannot determine a model. Other models may still go on."""
+
+    def __init__(self, reason: str) -> None:
+        hint = "use a simpler model, or more rows."
+        super().__init__("not_estimable", f"The model cannot be estimated: {reason}.", hint)
+        self.reason = reason
+
+
+def width(node: Node) -> int:
+    """How many columns a numeric variable has."""
+    if node.is_call("poly"):
+        return poly_arguments(node)[1]
+    return _Spline(node).width if node.is_call(*BASES) else 1
+
+
+def learn(node: Node, frame: Frame, train: Ints | slice) -> Floats:
+    """A variable on all rows, shaped (width, rows), having learned from the `train` rows alone."""
+    lookup = partial(_lookup, frame, train)
+    if node.is_call("poly"):
+        variable, degree, _ = poly_arguments(node)
+        values = _orthonormal(node, numeric(variable, lookup), train, degree)
+    elif node.is_call(*BASES):
+        spline = _Spline(node)
+        values = spline.basis(numeric(spline.variable, lookup), train)
+    else:
+        values = numeric(node, lookup)[None]
+    if node not in frame.values and not np.isfinite(values).all():
+        raise Undetermined(f"{node.text} has no finite value on some rows")
+    return values
+
+
+def _lookup(frame: Frame, train: Ints | slice, node: Node) -> Value | None:
+    if not node.is_call(*SCALERS):
+        return frame.values.get(node)
+    x = numeric(arguments(node, "x")["x"], partial(_lookup, frame, train))
+    seen = np.broadcast_to(x, len(frame))[train]
+    spread = seen.std(ddof=1) if node.head == "scale" and np.ptp(seen) > 0 else 1.0
+    return np.asarray((x - seen.mean()) / spread)
+
+
+def _orthonormal(node: Node, x: Floats, train: Ints | slice, degree: int) -> Floats:
+    """R's poly(): columns of unit length on the training rows."""
+    seen = x[train]
+    if len(np.unique(seen)) <= degree:
+        raise Undetermined(f"{node.text} needs more than {degree} distinct values")
+    return np.array([p / math.sqrt(len(seen)) for p in Polynomials.learn(seen, degree).at(x)[1:]])
+
+
+class _Spline:
+    """R's bs() and ns(), with knots at quantiles of the training rows unless given."""
+
+    def __init__(self, call: Node) -> None:
+        self.call, self.is_natural = call, call.head == "ns"
+        given = arguments(call, "x", "df", "knots", *([] if self.is_natural else ["degree"]))
+        self.variable = given["x"]
+        self.degree = whole_number(given["degree"], "degree", 1, 10) if "degree" in given else 3
+        least = 1 if self.is_natural else self.degree
+        self.knots = _listed_knots(given["knots"]) if "knots" in given else None
+        if self.knots is not None and "df" in given:
+            raise UsageError("syntax", f"{quote(call.text)} has both df and knots.", "give one.")
+        self.width = least + (0 if self.knots is None else len(self.knots))
+        if "df" in given:
+            self.width = whole_number(given["df"], "df", least, limits.DESIGN_COLUMNS)
+        self.inner_knots = self.width - least
+
+    def basis(self, x: Floats, train: Ints | slice) -> Floats:
+        from scipy.interpolate import BSpline
+
+        marks = np.quantile(x[train], np.linspace(0, 1, self.inner_knots + 2))
+        low, high = marks[[0, -1]]
+        if not low < high:
+            raise Undetermined(f"{self.call.text} needs more than one distinct value")
+        inner = marks[1:-1] if self.knots is None else self.knots
+        inner = inner[(inner > low) & (inner < high)]
+        knots = np.r_[[low] * (self.degree + 1), inner, [high] * (self.degree + 1)]
+        spline = BSpline(knots, np.eye(len(knots) - self.degree - 1)[:, 1:], self.degree)
+        columns = self._natural(spline, x, low, high) if self.is_natural else spline(x)
+        # A knot on the boundary adds nothing: its column stays zero, and is dropped as aliased.
+        values = np.zeros((self.width, len(x)))
+        values[: columns.shape[1]] = columns.T
+        return values
+
+    @staticmethod
+    def _natural(spline: Any, x: Floats, low: float, high: float) -> Floats:
+        """Straight beyond the boundary, with no curvature on it."""
+        inside = np.clip(x, low, high)
+        values = spline(inside)
+        outside = np.flatnonzero(x != inside)
+        values[outside] += spline(inside[outside], nu=1) * (x - inside)[outside, None]
+        free = np.linalg.qr(spline([low, high], nu=2).T, mode="complete").Q[:, 2:]
+        return np.asarray(values @ free)
+
+
+def _listed_knots(node: Node) -> Floats:
+    items = node.args if node.is_call("c") else (node,)
+    return np.sort([float(numeric(item, lambda _: None)) for item in items])

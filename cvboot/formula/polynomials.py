@@ -1,0 +1,88 @@
+"""Polynomials that are orthogonal on given values, by their three-term recurrence.
+
+Raw powers of a calendar year agree in all but their last digits; these span the same functions and
+stay distinct. Leading axes of the values are separate samples, each with its own polynomials.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvboot.arrays import Floats
+
+# Centring and scaling alone need only be roughly right, so a sample of this size will do.
+_ROUGH_SAMPLE = 2048
+
+
+@dataclass(frozen=True)
+class Polynomials:
+    """With t = (x - centre) / spread: P0 = 1, P1 = t, b(k+1) P(k+1) = (t - a(k)) P(k) - b(k) P(k-1)."""
+
+    centre: Floats
+    spread: Floats
+    steps: tuple[tuple[Floats, Floats], ...] = ()
+
+    @classmethod
+    def learn(cls, x: Floats, degree: int) -> "Polynomials":
+        if degree < 2 and x.shape[-1] > 2 * _ROUGH_SAMPLE:
+            sample = x[..., :: x.shape[-1] // _ROUGH_SAMPLE]
+            x = sample if np.ptp(sample, axis=-1).all() else x
+        # Measured from one of its values, a constant is exactly zero.
+        centre = x[..., :1] + _mean(x - x[..., :1])
+        # A spread that is only rounding must stay tiny, so that the column counts as constant.
+        spread = _mean(np.abs(x - centre))
+        is_rounding = spread <= 1e-15 * np.abs(centre)
+        spread = np.where(is_rounding, np.where(centre == 0, 1.0, 1e-4 * np.abs(centre)), spread)
+        if degree < 2:
+            return cls(centre, spread)
+        spread = spread * _norm((x - centre) / spread)
+        t = (x - centre) / spread
+        steps, before, current, norm = [], np.ones(1), t, np.ones(1)
+        for _ in range(degree - 1):
+            product = t * current
+            shift = _mean(product * current)
+            product -= shift * current + norm * before
+            norm = _norm(product)
+            before, current = current, product / norm
+            steps.append((shift, norm))
+        return cls(centre, spread, tuple(steps))
+
+    @property
+    def size(self) -> Floats:
+        """A typical magnitude of the values, for powers that cannot be centred."""
+        return np.asarray(np.abs(self.centre) + self.spread)
+
+    def linear(self, x: Floats, out: Floats | None = None) -> Floats:
+        t = np.subtract(x, self.centre, out=out)
+        return np.asarray(np.multiply(t, 1 / self.spread, out=t))
+
+    def at(self, x: Floats) -> list[Floats]:
+        """P0, P1, ... at x."""
+        t = self.linear(x)
+        values, last_norm = [np.ones(1), t], np.ones(1)
+        for shift, norm in self.steps:
+            values.append(((t - shift) * values[-1] - last_norm * values[-2]) * (1 / norm))
+            last_norm = norm
+        return values
+
+    def coefficients(self) -> Floats:
+        """Entry [k, j] is the coefficient of x^j in Pk; any sample axes follow."""
+        count = len(self.steps) + 2
+        table = np.zeros((count, count, *self.centre.shape))
+        table[0, 0] = 1
+        last_norm = np.zeros(1)
+        for k, (shift, norm) in enumerate([(np.zeros(1), np.ones(1)), *self.steps]):
+            times_t = (np.roll(table[k], 1, axis=0) - self.centre * table[k]) / self.spread
+            table[k + 1] = (times_t - shift * table[k] - last_norm * table[k - 1]) / norm
+            last_norm = norm
+        return table[..., 0]
+
+
+def _mean(x: Floats) -> Floats:
+    return np.asarray(np.add.reduce(x, axis=-1, keepdims=True) / x.shape[-1])
+
+
+def _norm(x: Floats) -> Floats:
+    """The root mean square, or 1 where the values have run out and only rounding is left."""
+    norm = np.sqrt(_mean(x * x))
+    return np.where(norm > 1e-11, norm, 1.0)
