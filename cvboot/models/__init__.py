@@ -1,0 +1,1 @@
+"""Least squares, AR errors, GLMs, selection and penalties, with their exact shortcuts."""

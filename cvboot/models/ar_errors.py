@@ -1,0 +1,182 @@
+"""One regression with AR(P) errors, by statsmodels' exact likelihood. P may be 0."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cvboot.arrays import Floats, Ints
+from cvboot.errors import counted
+from cvboot.formula.design import Design
+from cvboot.formula.learned import Undetermined
+from cvboot.models import ar_likelihood
+from cvboot.models.fit import Fit
+from cvboot.models.forecast import OriginFits
+from cvboot.models.least_squares import fit_least_squares, solve
+from cvboot.models.triangle import factorise, is_exact, r_factor, response_size
+
+_MOST_ROUNDS = 200
+# Errors further back than this tell next to nothing about the state after a hole.
+_STATE_ROWS = 200
+_NO_NOISE = "the training rows are constant or fitted exactly, which leaves no noise to model"
+
+
+@dataclass(frozen=True)
+class ArFit:
+    # Least squares on the same rows, which settles the basis and the rank.
+    start: Fit
+    steps: Ints
+    coefficients: Floats
+    root: Floats
+    ar: Floats
+    # For each row: its error, its innovation scaled to variance σ², and the factor on σ² before.
+    errors: Floats
+    innovations: Floats
+    variances: Floats
+
+    @property
+    def rss(self) -> float:
+        return float(self.innovations @ self.innovations)
+
+    def regression(self) -> Fit:
+        return replace(self.start, coefficients=self.coefficients, rss=self.rss, root=self.root)
+
+    def at_origin(self, seen: int, is_student: bool) -> OriginFits:
+        kept, width = self.start.columns, len(self.coefficients)
+        inverse_gram = np.zeros((width, width))
+        inverse_gram[np.ix_(kept, kept)] = self.root @ self.root.T
+        values = (
+            *(self.start.n, len(kept), self.coefficients, self.ar, self.rss),
+            *(np.log(self.variances).sum(), *self._state(seen), self.start.null),
+        )
+        arrays = (np.asarray(value)[None, None] for value in values)
+        return OriginFits(
+            self.start.basis, *arrays, inverse_gram[None, None] if is_student else None
+        )  # type: ignore[call-arg]
+
+    def _state(self, seen: int) -> tuple[Floats, Floats]:
+        """The newest errors at the origin, given those observed."""
+        order = len(self.ar)
+        if not order or self.steps[-order] == seen - order:
+            return self.errors[::-1][:order], np.zeros((order, order))
+        from statsmodels.tsa.arima_process import arma_acovf
+
+        recent = self.steps[-_STATE_ROWS if order > 1 else -1 :]
+        times = np.append(seen - 1 - np.arange(order), recent)
+        lags = np.abs(times - times[:, None])
+        covariance = arma_acovf(np.append(1, -self.ar), [1], lags.max() + 1)[lags]
+        weights = np.linalg.solve(covariance[order:, order:], covariance[order:, :order]).T
+        left = covariance[:order, :order] - weights @ covariance[order:, :order]
+        return weights @ self.errors[-len(recent) :], left
+
+
+def fit_ar(design: Design, rows: slice, order: int) -> ArFit:
+    steps = design.frame.rows[rows]
+    if len(steps) <= order + 1:
+        raise Undetermined(f"it has only {counted(len(steps), 'training row')}")
+    triangle = factorise(design, rows)
+    start = fit_least_squares(triangle, np.arange(design.width))
+    if len(steps) <= len(start.columns) + order:
+        count = design.width + order
+        raise Undetermined(f"it has {count} parameters but {counted(len(steps), 'training row')}")
+    if not start.rss:
+        raise Undetermined(_NO_NOISE)
+    # The optimisers depend on units, so they get orthonormal columns and residuals of size 1.
+    assert start.root is not None
+    block, size = triangle.basis.block(rows), np.sqrt(start.rss / start.n)
+    residuals = block[-1] - start.coefficients @ block[:-1]
+    z = np.vstack([start.root.T @ block[start.columns], residuals / size])
+    ar = maximise(z, steps, order) if order else np.zeros(0)
+    shift, root, innovations, variances = _given(z, steps, ar)
+    coefficients = start.coefficients.copy()
+    coefficients[start.columns] += size * start.root @ shift
+    errors = size * (z[-1] - shift @ z[:-1])
+    root = start.root @ root
+    fit = ArFit(start, steps, coefficients, root, ar, errors, size * innovations, variances)
+    if is_exact(fit.rss, start.n, response_size(triangle)):
+        raise Undetermined(_NO_NOISE)
+    return fit
+
+
+def _given(z: Floats, steps: Ints, ar: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Generalised least squares: coefficients, R⁻¹, innovations and their relative variances."""
+    white, variances = _whiten(z, steps, ar)
+    r = r_factor(white.T)
+    shift, _, root = solve(r[:, :-1], r[:, -1])
+    return shift, root, white[-1] - shift @ white[:-1], variances
+
+
+def maximise(z: Floats, steps: Ints, order: int) -> Floats:
+    """Alternate between the coefficients and the AR parameters, until neither moves.
+
+    That climbs the nearest peak, so it starts from AR(1)'s highest.
+    """
+    theta, found = ar_likelihood.maximise(ar_likelihood.Sums.of(z[:, None], steps))
+    if not found[0]:
+        raise Undetermined("the likelihood has no peak with a stationary ρ")
+    ar, least = np.append(np.tanh(theta), np.zeros(order - 1)), np.inf
+    best = ar
+    for _ in range(_MOST_ROUNDS):
+        shift, _, innovations, variances = _given(z, steps, ar)
+        cost = len(steps) * np.log(innovations @ innovations) + np.log(variances).sum()
+        if not cost < least - 1e-9:
+            return ar if cost < least - 1e-11 else best
+        best, least, size = ar, cost, np.sqrt(np.mean(np.square(innovations)))
+        if size < 1e-7 and order > 1:
+            raise Undetermined(_NO_NOISE)
+        ar = _ar_of((z[-1] - shift @ z[:-1]) / size, steps, ar)
+        if np.abs(ar - best).max() < 1e-9:
+            return best
+    raise Undetermined("the fit did not converge")
+
+
+def _has_holes(steps: Ints) -> bool:
+    return bool(steps[-1] - steps[0] >= len(steps))
+
+
+def _ar_of(errors: Floats, steps: Ints, start: Floats) -> Floats:
+    """statsmodels' estimate for errors of mean zero and innovations of about size 1."""
+    from statsmodels.tsa.arima.estimators.innovations import innovations_mle
+
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            if _has_holes(steps):
+                model, guess = _state_space(errors, steps, len(start)), np.append(start, 1)
+                fitted = model.fit(guess, return_params=True, method_kwargs={"factr": 10})
+                return np.asarray(fitted[:-1])
+            found = innovations_mle(
+                errors, (len(start), 0, 0), demean=False, start_params=[*start, 1]
+            )
+            return np.asarray(found[0].ar_params)
+    except (ValueError, np.linalg.LinAlgError):
+        raise Undetermined("the likelihood has no peak with stationary errors") from None
+
+
+def _state_space(values: Floats, steps: Ints, order: int) -> Any:
+    """Only the Kalman filter can step over holes."""
+    from statsmodels.tsa.arima.model import ARIMA
+
+    series = np.full(steps[-1] - steps[0] + 1, np.nan)
+    series[steps - steps[0]] = values
+    model = ARIMA(series, order=(order, 0, 0), trend="n")
+    # Its shortcut for a filter that has settled goes wrong after a hole.
+    model.ssm.tolerance = 0
+    return model
+
+
+def _whiten(z: Floats, steps: Ints, ar: Floats) -> tuple[Floats, Floats]:
+    if len(ar) <= 1:
+        return ar_likelihood.whiten(z, steps, float(ar.sum()))
+    if _has_holes(steps):
+        runs = [_state_space(row, steps, len(ar)).filter([*ar, 1], return_ssm=True) for row in z]
+        variances = runs[0].forecasts_error_cov[0, 0, steps - steps[0]]
+        errors = np.array([run.forecasts_error[0, steps - steps[0]] for run in runs])
+        return errors / np.sqrt(variances), variances
+    from statsmodels.tsa.innovations.arma_innovations import arma_innovations
+
+    try:
+        errors, variances = arma_innovations(z.T, ar_params=ar)
+    except ValueError:
+        raise Undetermined("the likelihood has no peak with stationary errors") from None
+    return errors.T / np.sqrt(variances), variances

@@ -1,0 +1,117 @@
+"""Forecasts from models fitted at many origins, however they were fitted."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvboot.arrays import Floats, Ints
+from cvboot.errors import UsageError, quote
+from cvboot.formula.columns import Monomial, Variable
+from cvboot.formula.design import Basis, Design
+from cvboot.formula.variables import lagged
+from cvboot.models.predictive import Predictive
+from cvboot.models.triangle import is_estimable
+from cvboot.splits.origins import Origins
+
+
+@dataclass(frozen=True)
+class OriginFits:
+    """Every array starts with the axes (samples of the basis, origins)."""
+
+    basis: Basis
+    n: Ints
+    rank: Ints
+    coefficients: Floats
+    ar: Floats
+    rss: Floats
+    # Of the errors' covariance, in units of σ².
+    log_det: Floats
+    # The last `order` errors at the origin, newest first. After a hole they are only expected,
+    # with this covariance in units of σ².
+    state: Floats
+    state_covariance: Floats
+    # (..., width, any), as for `Fit`.
+    null: Floats
+    # (..., width, width): (XᵀX)⁻¹, for Student's t.
+    inverse_gram: Floats | None = None
+
+    def plain_coefficients(self) -> Floats:
+        matrix = self.basis.to_plain[..., None, :, :]
+        values = (matrix @ self.coefficients[..., None])[..., 0]
+        values = values + self.basis.plain_offset[..., None, :]
+        return np.where(is_estimable(matrix, self.null), values, np.nan)
+
+
+def feedback_columns(design: Design, horizon: int) -> dict[int, int]:
+    """For each lag shorter than the horizon, the column that must take the model's own forecast."""
+    formula, columns = design.formula, {}
+    for at, column in enumerate(design.columns):
+        nodes = [variable.node for variable, _ in column.monomial.powers]
+        nodes += [node for node, _ in column.monomial.levels]
+        lag = min((lag for node in nodes for lag in formula.lags_response(node)), default=horizon)
+        if lag < horizon:
+            own = Variable(lagged(formula.response, lag))
+            if column.monomial != Monomial(frozenset([(own, 1)])):
+                message = (
+                    f"{horizon} steps ahead, {quote(column.name)} is itself a forecast, and the "
+                    "model is not linear in it."
+                )
+                hint = f"use plain lag({formula.response.text}, k) terms, or --horizon {lag}."
+                raise UsageError("usage", message, hint)
+            columns[lag] = at
+    return columns
+
+
+def forecast(
+    fits: OriginFits, origins: Origins, which: Ints, feedback: Mapping[int, int]
+) -> Iterator[Predictive]:
+    """One predictive for each horizon, shaped like `which`; NaN where there is no forecast."""
+    basis, order = fits.basis, fits.ar.shape[-1]
+    lag_slopes = {
+        lag: fits.coefficients[..., at] / _unit(basis, at) for lag, at in feedback.items()
+    }
+    # The last axis follows the expected error, a unit shock, and each entry of the state.
+    seeds = np.concatenate([np.zeros((order, 1)), np.eye(order)], axis=1)
+    errors = np.concatenate(
+        [fits.state[..., None], np.broadcast_to(seeds, (*which.shape, order, order + 1))], -1
+    )
+    means: list[Floats] = []
+    responses: list[Floats] = []
+    variance = np.zeros(which.shape)
+    for step in range(origins.horizon):
+        error = np.einsum("...i,...ij->...j", fits.ar, errors)
+        error[..., 1] += step == 0
+        errors = np.concatenate([error[..., None, :], errors], axis=-2)[..., :order, :]
+        rows = origins.targets(which, step + 1)
+        x = basis.block(rows)[:-1]
+        response = error[..., 1:]
+        for lag in (lag for lag in feedback if lag <= step):
+            x[feedback[lag]] = _working(basis, feedback[lag], means[-lag])
+            response = response + lag_slopes[lag][..., None] * responses[-lag]
+        x = np.moveaxis(x, 0, -1)
+        mean = basis.centre + np.einsum("...j,...j->...", x, fits.coefficients) + error[..., 0]
+        if fits.null.size:
+            mean[~is_estimable(x[..., None, :], fits.null)[..., 0]] = np.nan
+        means.append(np.where(rows < 0, np.nan, mean))
+        responses.append(response)
+        variance = variance + np.square(response[..., 0])
+        total = variance + _quadratic(fits.state_covariance, response[..., 1:])
+        leverage = None if fits.inverse_gram is None else _quadratic(fits.inverse_gram, x)
+        yield Predictive.gaussian(means[-1], fits.rss * total, fits.n, fits.rank, leverage)
+
+
+def _quadratic(matrices: Floats, vectors: Floats) -> Floats:
+    return np.asarray(np.einsum("...i,...ij,...j->...", vectors, matrices, vectors))
+
+
+def _working(basis: Basis, column: int, values: Floats) -> Floats:
+    """What a column that is linear in one variable would hold at these values."""
+    ((variable, raw, _),) = basis.design.plan[0][column].powers
+    polynomials = basis.polynomials[variable]
+    return values / polynomials.size if raw else polynomials.linear(values)
+
+
+def _unit(basis: Basis, column: int) -> Floats:
+    ((variable, raw, _),) = basis.design.plan[0][column].powers
+    return basis.polynomials[variable].size if raw else basis.polynomials[variable].spread

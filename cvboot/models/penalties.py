@@ -1,0 +1,142 @@
+"""Ridge and lasso on standardised predictors, with alpha chosen by inner cross-validation."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvboot.arrays import Floats
+from cvboot.formula.design import Basis
+from cvboot.formula.learned import Undetermined
+from cvboot.models.fit import Fit
+from cvboot.models.triangle import Triangle, gram, is_exact, response_size
+from cvboot.settings import Penalty
+from cvboot.splits.folds import Folds
+
+# Ridge's grid is absolute, as the predictors are standardised. The lasso's is relative to the
+# least alpha that drops every term.
+_GRIDS = {Penalty.RIDGE: np.logspace(4, -7, 56), Penalty.LASSO: np.logspace(0, -4, 49)}
+
+
+@dataclass(frozen=True)
+class InnerFold:
+    """Gram matrices of [X y]: all that tuning needs from the rows."""
+
+    train: Floats
+    test: Floats
+
+
+class _Standardised:
+    """Moments of a model's predictors after centring and scaling (divisor n)."""
+
+    def __init__(self, products: Floats, width: int) -> None:
+        used = [*range(1, width), -1]
+        self.width, self.size = width, len(products)
+        self.means = products[0, used] / products[0, 0]
+        squares = products[np.ix_(used, used)] / products[0, 0]
+        covariance = squares - np.outer(self.means, self.means)
+        variances = np.diag(covariance)
+        varies = variances > 1e-13 * np.maximum(np.diag(squares), 1e-7)
+        varies[-1] = variances[-1] > 0
+        self.scales = np.sqrt(np.where(varies, variances, 1.0))
+        scaled = varies / self.scales
+        self.correlation = covariance * np.outer(scaled, scaled)
+
+    @property
+    def strongest(self) -> float:
+        """The least alpha at which the lasso keeps nothing."""
+        return float(np.abs(self.correlation[-1, :-1]).max(initial=1e-12) * self.scales[-1])
+
+    def path(self, penalty: Penalty, alphas: Floats, is_final: bool) -> Floats:
+        """(columns of [X y], alphas): working coefficients, with -1 for y."""
+        if penalty is Penalty.RIDGE:
+            slopes = _ridge(self.correlation, alphas)
+        else:
+            slopes = _lasso(self.correlation, alphas / self.scales[-1], is_final)
+        slopes = slopes * (self.scales[-1] / self.scales[:-1, None])
+        path = np.zeros((self.size, len(alphas)))
+        path[0], path[1 : self.width], path[-1] = (
+            self.means[-1] - self.means[:-1] @ slopes,
+            slopes,
+            -1,
+        )
+        return path
+
+
+def _ridge(correlation: Floats, alphas: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(correlation[:-1, :-1])
+    along = (vectors.T @ correlation[:-1, -1])[:, None]
+    return np.asarray(vectors @ (along / (np.maximum(values, 0)[:, None] + alphas)))
+
+
+def _lasso(correlation: Floats, alphas: Floats, is_final: bool) -> Floats:
+    from sklearn import config_context
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import lasso_path
+
+    if len(correlation) == 1:
+        return np.zeros((0, len(alphas)))
+    # Any rows with the same moments give the same lasso; these are the fewest.
+    values, vectors = np.linalg.eigh(correlation)
+    rows = np.asfortranarray((vectors * np.sqrt(np.maximum(values, 0) * len(values))).T)
+    x, y = rows[:, :-1], rows[:, -1]
+    tolerance, sweeps = (1e-12, 10**9 // len(values) ** 2) if is_final else (1e-4, 1000)
+    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        _, slopes, gaps = lasso_path(
+            x, y, alphas=alphas, precompute=x.T @ x, Xy=x.T @ y, check_input=False,
+            tol=tolerance, max_iter=min(max(sweeps, 1000), 10**6),
+        )  # fmt: skip
+    if is_final and gaps[-1] > 1e-6:
+        raise Undetermined("the lasso did not converge on such collinear terms; try poly()")
+    return np.asarray(slopes)
+
+
+def inner_folds(triangle: Triangle, folds: Folds) -> list[InnerFold]:
+    if len(folds) < 2:
+        raise Undetermined("there are too few training rows or groups to choose alpha")
+    whole = triangle.r.T @ triangle.r
+    return [_inner_fold(triangle.basis, whole, folds, fold) for fold in range(len(folds))]
+
+
+def _inner_fold(basis: Basis, whole: Floats, folds: Folds, fold: int) -> InnerFold:
+    test = gram(basis, folds.test(fold))
+    withheld = test if folds.tested is None else gram(basis, folds.rows[folds.span(fold)])
+    if whole[0, 0] - withheld[0, 0] < 0.5:
+        raise Undetermined("the gap leaves too few training rows to choose alpha")
+    return InnerFold(whole - withheld, test)
+
+
+def fit_penalised(
+    triangle: Triangle,
+    width: int,
+    penalty: Penalty,
+    alpha: float | None,
+    inner: Sequence[InnerFold],
+) -> Fit:
+    moments = _Standardised(triangle.r.T @ triangle.r, width)
+    if alpha is None:
+        alphas = _GRIDS[penalty] * (moments.strongest if penalty is Penalty.LASSO else 1)
+        errors = sum(_test_error(fold, width, penalty, alphas) for fold in inner)
+        alpha = float(alphas[np.argmin(errors)])
+    solved = moments.path(penalty, np.array([alpha]), is_final=True)[:, 0]
+    rss = float(np.square(triangle.r @ solved).sum())
+    columns = np.union1d([0], np.flatnonzero(solved[:-1]))
+    design = triangle.basis.design
+    terms = sorted({design.columns[at].term for at in columns[1:]})
+    return Fit(
+        triangle.basis,
+        triangle.n,
+        columns,
+        solved[:-1],
+        np.zeros((design.width, 0)),
+        rss=0.0 if is_exact(rss, triangle.n, response_size(triangle)) else rss,
+        terms=terms if penalty is Penalty.LASSO else None,
+        alpha=alpha,
+    )
+
+
+def _test_error(fold: InnerFold, width: int, penalty: Penalty, alphas: Floats) -> Floats:
+    path = _Standardised(fold.train, width).path(penalty, alphas, is_final=False)
+    return np.asarray((path * (fold.test @ path)).sum(axis=0) / fold.test[0, 0])

@@ -1,0 +1,97 @@
+"""What a fitted model says about rows: a distribution for each."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from cvboot.arrays import Bools, Floats, Ints
+from cvboot.settings import Family
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """`location` is the linear predictor, and NaN where there is no prediction.
+
+    A gaussian model is Student's t with `df`, and normal without. Its `scale` is NaN where the
+    training rows were fitted exactly.
+    """
+
+    family: Family
+    location: Floats
+    scale: Floats | None = None
+    df: Floats | None = None
+
+    @classmethod
+    def gaussian(
+        cls, mean: Floats, rss: Floats, n: Ints, rank: Ints | int, leverage: Floats | None
+    ) -> "Predictive":
+        """The plug-in normal or, given x(XᵀX)⁻¹xᵀ for each row, least squares' exact t."""
+        if leverage is None:
+            return cls(Family.GAUSSIAN, mean, np.broadcast_to(np.sqrt(rss / n), mean.shape))
+        df = np.broadcast_to(np.where(n > rank, n - rank, np.nan), mean.shape)
+        return cls(Family.GAUSSIAN, mean, np.sqrt(rss / df * (1 + leverage)), df)
+
+    @classmethod
+    def blank(cls, family: Family, count: int, is_student: bool) -> "Predictive":
+        location, scale, df = np.full((3, count), np.nan)
+        is_gaussian = family is Family.GAUSSIAN
+        return cls(family, location, scale if is_gaussian else None, df if is_student else None)
+
+    def __getitem__(self, rows: Ints | Bools | slice | int) -> "Predictive":
+        return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
+
+    def __setitem__(self, rows: Ints | Bools | slice, other: "Predictive") -> None:
+        for name, array in self._arrays().items():
+            array[rows] = getattr(other, name)
+
+    def copy(self) -> "Predictive":
+        copies: dict[str, Any] = {name: np.array(array) for name, array in self._arrays().items()}
+        return replace(self, **copies)
+
+    def _arrays(self) -> dict[str, Any]:
+        arrays = {"location": self.location, "scale": self.scale, "df": self.df}
+        return {name: array for name, array in arrays.items() if array is not None}
+
+    @property
+    def mean(self) -> Floats:
+        return inverse_link(self.family, self.location)
+
+    @property
+    def sd(self) -> Floats:
+        if self.scale is None:
+            mean = self.mean
+            return np.asarray(np.sqrt(mean if self.family is Family.POISSON else mean * (1 - mean)))
+        if self.df is None:
+            return self.scale
+        return np.asarray(
+            self.scale * np.sqrt(self.df / np.where(self.df > 2, self.df - 2, np.nan))
+        )
+
+    def log_score(self, y: Floats) -> Floats:
+        """Minus the log density of each observed value."""
+        if self.family is Family.BINOMIAL:
+            return np.asarray(-special.log_expit((2 * y - 1) * self.location))
+        if self.scale is None:
+            return np.asarray(self.mean - y * self.location + special.gammaln(y + 1))
+        squared = np.square((y - self.location) / self.scale)
+        if self.df is None:
+            return np.asarray(0.5 * squared + np.log(self.scale) + 0.5 * np.log(2 * np.pi))
+        constant = special.betaln(0.5, self.df / 2) + np.log(self.scale * np.sqrt(self.df))
+        return np.asarray(constant + (self.df + 1) / 2 * np.log1p(squared / self.df))
+
+    def interval(self, level: float) -> tuple[Floats, Floats]:
+        assert self.scale is not None
+        upper = (1 + level) / 2
+        half = self.scale * (
+            special.ndtri(upper) if self.df is None else special.stdtrit(self.df, upper)
+        )
+        return self.location - half, self.location + half
+
+
+def inverse_link(family: Family, linear: Floats) -> Floats:
+    if family is Family.GAUSSIAN:
+        return linear
+    with np.errstate(over="ignore"):
+        return np.asarray(special.expit(linear) if family is Family.BINOMIAL else np.exp(linear))

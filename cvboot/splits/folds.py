@@ -1,0 +1,108 @@
+"""One round of splits, held as each fold's rows rather than as training lists."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cvboot.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Fold i withholds rows[starts[i]:starts[i + 1]], and trains on all other rows."""
+
+    n_rows: int
+    rows: Ints
+    starts: Ints
+    # Which of `rows` are predicted; the rest are a gap. None if all are.
+    tested: Bools | None = None
+    names: Ints | Sequence[str] | None = None
+
+    @classmethod
+    def from_labels(cls, labels: Ints, count: int, names: Sequence[str] | None = None) -> "Folds":
+        """Rows labelled -1 always train."""
+        sizes = np.bincount(labels + 1, minlength=count + 1)
+        # NumPy sorts 16-bit keys by radix, in linear time.
+        order = np.argsort(labels.astype(np.int16) if count < 2**15 else labels, kind="stable")
+        return cls(len(labels), order[sizes[0] :], offsets(sizes[1:]), names=names)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts)
+
+    @cached_property
+    def fold_of(self) -> Ints:
+        """The fold of each of `rows`."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @cached_property
+    def test_sizes(self) -> Ints:
+        if self.tested is None:
+            return self.sizes
+        return np.bincount(self.fold_of[self.tested], minlength=len(self))
+
+    @property
+    def test_rows(self) -> Ints:
+        return self.rows if self.tested is None else self.rows[self.tested]
+
+    def to_rows(self, per_fold: Floats) -> Floats:
+        """Give each of `rows` its fold's value."""
+        return per_fold if len(self) == len(self.rows) else np.repeat(per_fold, self.sizes)
+
+    def span(self, fold: int) -> slice:
+        return slice(self.starts[fold], self.starts[fold + 1])
+
+    def test(self, fold: int) -> Ints:
+        rows = self.rows[self.span(fold)]
+        return rows if self.tested is None else rows[self.tested[self.span(fold)]]
+
+    def train(self, fold: int) -> Ints:
+        keep = np.ones(self.n_rows, bool)
+        keep[self.rows[self.span(fold)]] = False
+        return np.flatnonzero(keep)
+
+    def name(self, fold: int) -> str:
+        return str(fold + 1) if self.names is None else str(self.names[fold])
+
+    def testing(self, which: Bools) -> "Folds":
+        """Predict only those of the tested rows that `which` marks."""
+        return replace(self, tested=which if self.tested is None else which & self.tested)
+
+    def withholding(self, extra: Sequence[Ints]) -> "Folds":
+        """Keep each fold's `extra` rows out of its training set as well, without testing them."""
+        rows, tested = [], []
+        for fold, more in enumerate(extra):
+            state = np.zeros(self.n_rows, np.int8)
+            state[more] = state[self.rows[self.span(fold)]] = 1
+            state[self.test(fold)] = 2
+            rows.append(np.flatnonzero(state))
+            tested.append(state[rows[-1]] == 2)
+        starts = offsets(np.array([len(each) for each in rows]))
+        return Folds(self.n_rows, np.concatenate(rows), starts, np.concatenate(tested), self.names)
+
+    def others(self, fold: int) -> "Folds":
+        """The other folds, each also withholding this one. No two folds may share a row."""
+        own = self.rows[self.span(fold)]
+        rest = np.delete(np.arange(len(self)), fold)
+        starts = offsets(self.sizes[rest] + len(own))
+        is_own = ragged_range(np.zeros(len(rest), np.intp), np.diff(starts)) < len(own)
+        rows = np.empty(starts[-1], np.intp)
+        rows[is_own] = np.tile(own, len(rest))
+        rows[~is_own] = np.delete(self.rows, self.span(fold))
+        return Folds(self.n_rows, rows, starts, ~is_own)
+
+
+def offsets(sizes: Ints) -> Ints:
+    """Where each of consecutive runs starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes)])
+
+
+def ragged_range(starts: Ints, sizes: Ints) -> Ints:
+    """range(start, start + size) for each pair, joined."""
+    ends = np.cumsum(sizes)
+    return np.asarray(np.arange(sizes.sum()) + np.repeat(starts - (ends - sizes), sizes))
