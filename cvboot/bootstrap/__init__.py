@@ -1,0 +1,1 @@
+"""Resampling schemes, the statistics of each replicate, and intervals."""

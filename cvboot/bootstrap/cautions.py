@@ -1,0 +1,68 @@
+"""Notice the situations in which a bootstrap is known to mislead."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from cvboot import doubts
+from cvboot.arrays import Floats
+from cvboot.bootstrap.dependence import suspicious_autocorrelation
+from cvboot.bootstrap.replicator import Replicator
+from cvboot.bootstrap.results import Statistic
+from cvboot.bootstrap.schemes import CircularBlocks
+from cvboot.settings import IntervalKind, Resampling
+
+_FEWEST_UNITS = 10
+_FEWEST_IN_LEVEL = 5
+
+
+def of_design(replicator: Replicator) -> Iterator[doubts.Doubt]:
+    scheme, units, statistics = replicator.scheme, replicator.units, replicator.statistics
+    if units.groups is not None and len(units) < _FEWEST_UNITS:
+        yield doubts.few_units(len(units), "cluster")
+    if isinstance(scheme, CircularBlocks) and scheme.span < _FEWEST_UNITS * scheme.length:
+        yield doubts.few_units(scheme.span // scheme.length, "block")
+    for stat in statistics.stats if statistics else ():
+        if any(call.head in ("min", "max") for call in stat.summaries):
+            yield doubts.extreme_statistic(stat.name)
+    if rare := list(_rare_levels(replicator)):
+        yield doubts.rare_levels(rare)
+
+
+def _rare_levels(replicator: Replicator) -> Iterator[str]:
+    if replicator.model:
+        for node, labels in replicator.model.regression.fit.basis.design.categories.items():
+            rare = np.flatnonzero(labels.counts() < _FEWEST_IN_LEVEL)
+            yield from (f"{node.text}[{labels.levels[at]}]" for at in rare.tolist())
+    for call, sample in replicator.statistics.samples.items() if replicator.statistics else ():
+        if len(sample.kept) < _FEWEST_IN_LEVEL and not sample.inside.all():
+            yield f"the subset in {call.text}"
+    if replicator.units.strata is not None:
+        sizes = np.bincount(replicator.units.strata)
+        if small := np.count_nonzero((sizes > 0) & (sizes < _FEWEST_IN_LEVEL)):
+            yield f"{small} of the strata"
+
+
+def of_order(series: Mapping[str, Floats], replicator: Replicator) -> Iterator[doubts.Doubt]:
+    """For rows that were resampled as independent."""
+    strata = replicator.units.strata
+    for name, values in series.items():
+        if strata is not None and len(values) == len(strata):
+            values = (
+                values - (np.bincount(strata, values) / np.maximum(np.bincount(strata), 1))[strata]
+            )
+        if correlation := suspicious_autocorrelation(values):
+            yield doubts.serial_dependence(name, correlation)
+            return
+
+
+def of_results(
+    statistics: Sequence[Statistic], plan: Resampling, reason: str | None
+) -> Iterator[doubts.Doubt]:
+    if failed := {each.name: each.failed for each in statistics if each.failed}:
+        yield doubts.failed_resamples(failed, plan.resamples, reason)
+    others = [each.name for each in statistics if each.interval.method is not plan.ci]
+    if others and plan.ci is not IntervalKind.AUTO:
+        yield doubts.other_interval(plan.ci, others)
+    if plan.resamples * (1 - plan.level) / 2 < 5 - 1e-9 and plan.ci is not IntervalKind.NORMAL:
+        yield doubts.few_resamples(plan.resamples, plan.level)

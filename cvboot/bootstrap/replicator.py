@@ -1,0 +1,126 @@
+"""Draw resamples in batches, and work out every statistic on each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cvboot import parallel
+from cvboot.arrays import Floats, Ints
+from cvboot.bootstrap.draws import Draw, LeftOut, whole_sample
+from cvboot.bootstrap.results import Replicates
+from cvboot.bootstrap.schemes import Cases, CircularBlocks
+from cvboot.bootstrap.statistics import Statistics
+from cvboot.splits.units import Units
+
+if TYPE_CHECKING:
+    from cvboot.bootstrap.cases import CaseReplicator
+    from cvboot.bootstrap.fixed import FixedDesign
+
+_BATCH_VALUES = 2**21
+_MOST_IN_BATCH = 1024
+# The jackknife of a statistic without a closed form leaves out this many random sets of units.
+_JACKKNIFE_SETS = 1000
+
+
+@dataclass(frozen=True)
+class Replicator:
+    """Columns of its results are the model's targets, then the statistics."""
+
+    units: Units
+    scheme: "Cases | CircularBlocks | FixedDesign"
+    # The model under a scheme that draws rows. A fixed design is its own model.
+    cases: "CaseReplicator | None"
+    statistics: Statistics | None
+    wants_errors: bool
+
+    @property
+    def model(self) -> "CaseReplicator | FixedDesign | None":
+        return self.cases if isinstance(self.scheme, Cases | CircularBlocks) else self.scheme
+
+    def on_data(self, estimates: Floats) -> Replicates:
+        """The estimates, with standard errors worked out as each resample's are."""
+        if isinstance(self.scheme, Cases | CircularBlocks):
+            draw = self.scheme.original()
+            errors = self.cases(draw, True).errors if self.cases else np.zeros((1, 0))
+        else:
+            draw, errors = None, self.scheme.original_errors()[None]
+        return self._with_statistics(draw, Replicates(estimates[None], errors), True)
+
+    def run(self, resamples: int, seed: int, width: int) -> Replicates:
+        """Random streams belong to batches, so no result depends on how they are shared out."""
+        size = int(np.clip(_BATCH_VALUES // self.units.n_rows, 1, _MOST_IN_BATCH))
+        at_once = size
+        if self.cases:
+            at_once = self.cases.at_once(isinstance(self.scheme, CircularBlocks), self.wants_errors)
+        elif not isinstance(self.scheme, Cases | CircularBlocks):
+            at_once = self.scheme.at_once()
+        refits = self.model is not None and self.model.refits
+
+        def work(task: tuple[int, list[slice]]) -> list[Replicates]:
+            batch, spans = task
+            rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[batch]))
+            drawn = self.scheme.draw(rng, min(size, resamples - batch * size))
+            return [self._measure(drawn[span]) for span in spans]
+
+        tasks = list(_tasks(resamples, size, at_once, refits))
+        spread = parallel.in_processes if refits else parallel.in_threads
+        values = np.empty((resamples, width), order="F")
+        errors, reason, done = np.empty_like(values) if self.wants_errors else None, None, 0
+        for part in (part for parts in spread(work, tasks, "Resamples") for part in parts):
+            span = slice(done, done := done + len(part.values))
+            values[span], reason = part.values, reason or part.reason
+            if errors is not None:
+                errors[span] = part.errors
+        return Replicates(values, errors, reason)
+
+    def _measure(self, drawn: Draw | Floats) -> Replicates:
+        if isinstance(drawn, Draw):
+            model = self.cases(drawn, self.wants_errors) if self.cases else None
+            return self._with_statistics(drawn, model, self.wants_errors)
+        assert not isinstance(self.scheme, Cases | CircularBlocks)
+        return self._with_statistics(None, self.scheme(drawn, self.wants_errors), self.wants_errors)
+
+    def _with_statistics(
+        self, draw: Draw | None, model: Replicates | None, wants_errors: bool
+    ) -> Replicates:
+        own = self.statistics(draw, model, wants_errors) if self.statistics else None
+        parts = [part for part in (model, own) if part]
+        values = np.hstack([part.values for part in parts])
+        errors = np.hstack([np.asarray(part.errors) for part in parts]) if wants_errors else None
+        return Replicates(values, errors, model.reason if model else None)
+
+    def jackknife(self, seed: int) -> tuple[Floats, Ints | None]:
+        """Every column without each unit, or each of some sets of units; and those sets' strata."""
+        units, count = self.units, len(self.units)
+        influence = self.model.regression.influence(whole_sample(units)) if self.model else None
+        labels, size = np.arange(count), max(1, _BATCH_VALUES // units.n_rows)
+        needs_counts = self.statistics is not None and self.statistics.needs_counts
+        if needs_counts and count > _JACKKNIFE_SETS:
+            count = max(100, min(_JACKKNIFE_SETS, 10**8 // count))
+            labels = np.random.default_rng(seed).permutation(labels) % count
+
+        def work(span: slice) -> Floats:
+            left_out = np.arange(span.start, span.stop)
+            draw: Draw = LeftOut(units, left_out)
+            if needs_counts:
+                draw = Draw(units, (labels != left_out[:, None]).view(np.uint8))
+            model = None
+            if self.model and influence is not None:
+                shifts = draw.totals(influence) - influence.sum(axis=0)
+                model = Replicates(self.model.regression.values(shifts))
+            return self._with_statistics(draw, model, False).values
+
+        spans = parallel.spans(count, size if needs_counts else 2**17)
+        values = np.vstack(list(parallel.in_threads(work, spans, "Jackknife")))
+        return values, units.strata if count == len(units) else None
+
+
+def _tasks(
+    resamples: int, size: int, at_once: int, refits: bool
+) -> Iterator[tuple[int, list[slice]]]:
+    """Refits cost far more than drawing a batch again, so theirs is cut into several tasks."""
+    for batch, whole in enumerate(parallel.spans(resamples, size)):
+        spans = parallel.spans(whole.stop - whole.start, at_once)
+        yield from ((batch, [span]) for span in spans) if refits else [(batch, spans)]

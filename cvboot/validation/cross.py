@@ -1,0 +1,224 @@
+"""cv and loocv: one procedure, with different splits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cvboot import doubts
+from cvboot.arrays import Ints
+from cvboot.errors import DataError, UsageError, quote
+from cvboot.formula.study import Study
+from cvboot.formula.syntax import Node
+from cvboot.models.curve import EVERY_ROW, Curve
+from cvboot.models.fit import Fit
+from cvboot.models.fitter import Fitter
+from cvboot.settings import (
+    Family,
+    Fitting,
+    LeavingOut,
+    Metric,
+    Polynomial,
+    Run,
+    Scoring,
+    Splitting,
+    Tails,
+    refuse,
+)
+from cvboot.splits import schemes
+from cvboot.splits.schemes import Scheme
+from cvboot.splits.units import has_labels, read_units
+from cvboot.table.counts import RowCounts
+from cvboot.table.table import Table
+from cvboot.validation.evaluation import Evaluation, fit_curves
+from cvboot.validation.held_out import Procedure, describe
+from cvboot.validation.losses import training_scores
+from cvboot.validation.ranking import rank
+from cvboot.validation.results import Comparison, Model
+from cvboot.validation.sketch import sketch
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    formulas: Sequence[Node]
+    polynomial: Polynomial
+    splitting: Splitting | LeavingOut
+    fitting: Fitting
+    scoring: Scoring
+    run: Run
+
+    def __post_init__(self) -> None:
+        refuse(
+            self.fitting.nested and len(self.formulas) * max(1, len(self.polynomial.degrees)) < 2,
+            "--nested has no effect on a single model.",
+            "give several formulas or degrees; --select and --penalty are nested already.",
+        )
+        refuse(
+            self.scoring.predictive is Tails.T
+            and (self.fitting.penalty or self.fitting.family is not Family.GAUSSIAN),
+            "--predictive t is exact only for unpenalised least squares.",
+            "leave it out.",
+        )
+        _ = self.metric
+
+    @property
+    def metric(self) -> Metric:
+        return self.scoring.metric_for(self.fitting.family, Metric.MSE)
+
+    @property
+    def plan(self) -> Splitting:
+        is_cv = isinstance(self.splitting, Splitting)
+        return self.splitting if is_cv else Splitting(group=self.splitting.group)  # type: ignore[return-value]
+
+    @property
+    def lists_folds(self) -> bool:
+        return self.scoring.per_fold or isinstance(self.splitting, Splitting)
+
+    def __call__(self, table: Table) -> Comparison:
+        whole = self._study(table)
+        in_test = table.in_test_file()[whole.frame.rows]
+        study = self._training_part(whole, in_test)
+        test = self._on_test_file(whole, in_test) if self.plan.test else None
+        if test and self.plan.is_test_only:
+            fitter = Fitter(
+                self.fitting, schemes.test_file(in_test[~in_test], "", self.run.seed).within
+            )
+            main, curves = test, fit_curves(study, replace(test.procedure, fitter=fitter))
+        else:
+            main = self._evaluate(study, self._scheme(study), self.run.refit)
+            curves = main.curves
+        models = self._with_whole_fits(main.models(), curves, main.procedure)
+        if test:
+            on_test = zip(models, test.models(), strict=True)
+            models = [replace(model, test=other.score.estimate) for model, other in on_test]
+        ranking = rank(models, main.tally)
+        evaluations = list(dict.fromkeys(filter(None, [main, test])))
+        aliased = list(dict.fromkeys(name for curve in curves for name in curve.aliased))
+        found = [*study.doubts, *([doubts.aliased(aliased)] if aliased else [])]
+        found += [doubt for each in evaluations for doubt in each.doubts] + ranking.doubts
+        if test and test is not main:
+            found += _test_failures(ranking.models, test.models())
+        test_size = int(table.in_test_file().sum())
+        unscored = sum(each.rows_unscored for each in evaluations)
+        return Comparison(
+            description=main.scheme.description + self._fitting_note(),
+            rows=RowCounts(
+                table.sheets[0].source.name, len(table) - test_size, len(study.frame), unscored
+            ),
+            response=main.study.response,
+            file_rows=table.file_rows(main.study.frame.rows),
+            family=self.fitting.family,
+            metric=self.metric,
+            models=ranking.models,
+            best=ranking.best,
+            simplest=ranking.simplest,
+            doubts=found,
+            fold_noun=self._fold_noun(),
+            lists_folds=self.lists_folds,
+            test_rows=RowCounts(
+                str(self.plan.test), test_size, int(in_test.sum()), test.rows_unscored
+            )
+            if test
+            else None,
+            nested=main.nested(),
+            sketch=sketch(main, np.arange(len(study.frame))) if self.run.plot else None,
+        )
+
+    def _study(self, table: Table) -> Study:
+        plan = self.plan
+        reserved = [plan.fold_column, plan.group, self.run.by]
+        study = Study.of(self.formulas, table, self.polynomial, self.fitting.family, reserved)
+        chooses = self.fitting.select or self.fitting.penalty
+        for formula in study.formulas:
+            if formula.is_autoregressive:
+                message = f"In {quote(formula.text)}, a held-out response would train the next row."
+                raise UsageError("leak", message, "use `cvboot lfo` for a lagged response.")
+            refuse(
+                chooses and not (formula.has_intercept and formula.terms),
+                f"--select and --penalty need an intercept and terms; see {quote(formula.text)}.",
+                "remove the 0 or -1, or add predictors.",
+            )
+        return study if chooses else study.simplified()
+
+    def _training_part(self, whole: Study, in_test: Ints) -> Study:
+        """The rows of DATA that also have the labels that split them."""
+        if in_test.all() or (self.plan.test and not in_test.any()):
+            side = "training" if in_test.any() else "test"
+            raise DataError("no_rows", f"The {side} file has no usable rows.", "check its columns.")
+        table = whole.table.first_sheet()
+        study = replace(whole, table=table).subset(~in_test)
+        plan = self.plan
+        return study.subset(
+            has_labels(table, study.frame, [plan.fold_column, plan.group], plan.stratify)
+        )
+
+    def _scheme(self, study: Study) -> Scheme:
+        plan, seed = self.plan, self.run.seed
+        units = read_units(study.table, study.frame, plan.group, plan.stratify)
+        if isinstance(self.splitting, LeavingOut):
+            return schemes.leave_out(
+                units, self.splitting.leave_out, study.table.file_rows(study.frame.rows), seed
+            )
+        if plan.fold_column:
+            labels = study.table.labels(plan.fold_column)[study.frame.rows].compact()
+            return schemes.from_column(units, labels, plan.fold_column, seed)
+        return schemes.k_fold(units, plan, seed)
+
+    def _on_test_file(self, whole: Study, in_test: Ints) -> Evaluation:
+        scheme = schemes.test_file(in_test, str(self.plan.test), self.run.seed)
+        return self._evaluate(whole, scheme, refits=True, is_main=self.plan.is_test_only)
+
+    def _evaluate(
+        self, study: Study, scheme: Scheme, refits: bool, is_main: bool = True
+    ) -> Evaluation:
+        procedure = Procedure(
+            Fitter(replace(self.fitting, nested=self.fitting.nested and is_main), scheme.within),
+            self.metric,
+            self.scoring.predictive is Tails.T,
+            always_refits=refits,
+            keeps_train_scores=self.lists_folds,
+            keeps_parameters=self.scoring.per_fold,
+        )
+        return Evaluation(study, scheme, procedure, bool(self.scoring.predictions or self.run.plot))
+
+    def _with_whole_fits(
+        self, models: list[Model], curves: list[Curve], procedure: Procedure
+    ) -> list[Model]:
+        models = list(models)
+        for index, curve in enumerate(curves):
+            fits = {at: fit for at, fit in enumerate(curve.fits) if isinstance(fit, Fit)}
+            scores = training_scores(
+                self.metric, list(fits.values()), EVERY_ROW, procedure.is_student
+            )
+            for (at, fit), score in zip(fits.items(), scores, strict=True):
+                at += index * len(curve.fits)
+                whole = {
+                    "in_sample": score,
+                    "fitted": describe(fit),
+                    "n_parameters": len(fit.columns),
+                }
+                models[at] = replace(models[at], **whole)  # type: ignore[arg-type]
+        return models
+
+    def _fold_noun(self) -> str:
+        if isinstance(self.splitting, Splitting):
+            return "fold"
+        return "subset" if self.splitting.leave_out > 1 else "group" if self.plan.group else "row"
+
+    def _fitting_note(self) -> str:
+        fitting = self.fitting
+        alpha = "tuned in each fold" if fitting.alpha is None else f"{fitting.alpha:g}"
+        notes = {
+            f"{fitting.family} GLM": fitting.family is not Family.GAUSSIAN,
+            f"{fitting.select} selection in each fold": fitting.select,
+            f"{fitting.penalty} with alpha {alpha}": fitting.penalty,
+        }
+        return "".join(f", {note}" for note, applies in notes.items() if applies)
+
+
+def _test_failures(models: list[Model], on_test: list[Model]) -> list[doubts.Doubt]:
+    return [
+        doubts.not_estimable(f"{model.label} on the test file", other.reason)
+        for model, other in zip(models, on_test, strict=True)
+        if other.reason and not model.reason
+    ]

@@ -1,0 +1,183 @@
+"""lfo: fit the past, forecast the future, move on one step."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cvboot import doubts
+from cvboot.arrays import Bools
+from cvboot.errors import DataError
+from cvboot.formula.design import Design
+from cvboot.formula.learned import Undetermined
+from cvboot.formula.study import Study
+from cvboot.formula.syntax import Node
+from cvboot.models.ar_errors import fit_ar
+from cvboot.models.curve import fit_curve
+from cvboot.models.fitter import Fitter, attempt
+from cvboot.models.predictive import Predictive
+from cvboot.settings import (
+    Family,
+    Fitting,
+    Forecasting,
+    Metric,
+    Polynomial,
+    Run,
+    Scoring,
+    Tails,
+    refuse,
+)
+from cvboot.splits.origins import Origins, place_origins
+from cvboot.table.calendar import Series, in_time_order
+from cvboot.table.counts import RowCounts
+from cvboot.table.table import Table
+from cvboot.validation.forecasts import Forecasts, describe_ar, in_sample, last_value
+from cvboot.validation.held_out import Procedure
+from cvboot.validation.horizons import score_horizons
+from cvboot.validation.ranking import none_estimable, paired, rank
+from cvboot.validation.results import Comparison, Future, Model
+
+_UNSEEN = "the training rows lack a category or a value that the forecast needs"
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    model: Model
+    # None where the model cannot be fitted even to the whole series.
+    design: Design | None = None
+    aliased: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class LeaveFutureOut:
+    formulas: Sequence[Node]
+    polynomial: Polynomial
+    plan: Forecasting
+    scoring: Scoring
+    run: Run
+
+    @property
+    def procedure(self) -> Procedure:
+        metric = self.scoring.metric_for(Family.GAUSSIAN, Metric.LOG_SCORE)
+        is_student, per_fold = self.scoring.predictive is Tails.T, self.scoring.per_fold
+        return Procedure(Fitter(Fitting()), metric, is_student, self.run.refit, per_fold, per_fold)
+
+    def __call__(self, table: Table) -> Comparison:
+        series = in_time_order(table, self.plan.time)
+        reserved = [self.plan.time, self.run.by]
+        study = Study.of(self.formulas, series.table, self.polynomial, Family.GAUSSIAN, reserved)
+        study = study.simplified()
+        candidates = list(self._candidates(study))
+        models = [candidate.model for candidate in candidates]
+        most = max(model.n_parameters for model in models)
+        origins = place_origins(study.frame.rows, len(series.table), self.plan, most)
+        forecasts = {
+            at: Forecasts(each.design, each.model.ar or 0, origins, self.procedure)
+            for at, each in enumerate(candidates)
+            if each.design is not None
+        }
+        failures = _drop_hopeless(models, forecasts, origins, series)
+        naive = Model("last value", f"{study.response.name} ~ lag({study.response.name})")
+        y = study.response.values
+        scored = score_horizons(
+            [*models, naive],
+            {**forecasts, len(models): last_value(y, origins)},
+            y,
+            origins,
+            self.procedure.metric,
+            self.plan.level,
+            bool(self.scoring.predictions or self.run.plot),
+        )
+        ranking = rank(scored.models[:-1], scored.tally)
+        aliased = list(dict.fromkeys(name for each in candidates for name in each.aliased))
+        found = [*study.doubts, *([doubts.aliased(aliased)] if aliased else [])]
+        found += [*series.doubts(_holes(study, origins)), *failures, *ranking.doubts]
+        naive = paired(scored.models[-1], ranking.models[ranking.best], scored.tally)
+        return Comparison(
+            description=self._description(origins),
+            rows=RowCounts(table.sheets[0].source.name, len(table), len(y), scored.unscored),
+            response=study.response,
+            file_rows=series.table.file_rows(study.frame.rows),
+            family=Family.GAUSSIAN,
+            metric=self.procedure.metric,
+            models=ranking.models,
+            best=ranking.best,
+            simplest=ranking.simplest,
+            doubts=found,
+            fold_noun="origin",
+            lists_folds=self.scoring.per_fold,
+            future=Future(series, study.frame.rows, self.plan.level, naive),
+        )
+
+    def _candidates(self, study: Study) -> Iterator[_Candidate]:
+        procedure, every_row = self.procedure, slice(0, len(study.frame))
+        for formula in study.formulas:
+            orders = self.plan.orders or [0 if formula.is_autoregressive else 1]
+            refuse(
+                procedure.is_student
+                and (orders != [0] or (formula.is_autoregressive and self.plan.horizon > 1)),
+                "--predictive t is exact only for least squares with known predictors.",
+                "add --ar 0, and with a lagged response forecast one step.",
+            )
+            curve = fit_curve(study.design(formula), study.degrees, procedure.fitter)
+            for at, (degree, fit) in enumerate(zip(study.degrees, curve.fits, strict=True)):
+                design = curve.design.leading(curve.widths.get(at, 0))
+                for order in orders:
+                    label = study.label(formula, degree, *[f"AR({order})"] * (len(orders) > 1))
+                    model = Model(label, formula.text, degree, order)
+                    whole = (
+                        fit
+                        if isinstance(fit, Undetermined)
+                        else attempt(fit_ar, design, every_row, order)
+                    )
+                    if isinstance(whole, Undetermined):
+                        yield _Candidate(replace(model, reason=whole.reason))
+                        continue
+                    model = replace(
+                        model,
+                        in_sample=in_sample(whole, every_row, procedure),
+                        fitted=describe_ar(whole),
+                        n_parameters=design.width + order,
+                    )
+                    yield _Candidate(model, design, curve.aliased)
+
+    def _description(self, origins: Origins) -> str:
+        ahead = f"{origins.horizon} step{'s' * (origins.horizon > 1)} ahead"
+        window = f"rolling window of {origins.window:,}" if origins.window else "expanding window"
+        return f"Leave-future-out, {ahead}, {window}, from step {origins.seen[0]:,}"
+
+
+def _holes(study: Study, origins: Origins) -> Bools:
+    """The steps without a usable row, but for the first few, which a lag uses up."""
+    lags = [c.lag for formula in study.formulas for node in formula.nodes for c in node.columns()]
+    holes = np.flatnonzero(origins.row_at < 0)
+    return holes[holes >= max(lags)]
+
+
+def _drop_hopeless(
+    models: list[Model], forecasts: dict[int, Forecasts], origins: Origins, series: Series
+) -> list[doubts.Doubt]:
+    """All models are scored on the same targets, so one that mostly fails is set aside."""
+    has_target = origins.targets(slice(None), origins.horizon) >= 0
+    if not has_target.any():
+        raise DataError("no_rows", "Every step to forecast is a hole.", "lower --min-train.")
+    failed = {at: _lacks(each.predictives[-1]) & has_target for at, each in forecasts.items()}
+    shares = {at: lacking.sum() / has_target.sum() for at, lacking in failed.items()}
+    least = min(shares.values(), default=1)
+    found = []
+    for at, share in shares.items():
+        which = np.flatnonzero(failed[at])
+        reason = forecasts[at].failures.get(int(which[0]), _UNSEEN) if share else ""
+        if share == 1 or share > 0.5 >= least:
+            models[at] = replace(models[at], reason=f"at {len(which):,} origins, {reason}")
+            del forecasts[at]
+        elif share:
+            first = [series.label(step - 1) for step in origins.seen[which[:5]]]
+            found.append(doubts.failed_origins(models[at].label, len(which), first, reason))
+    if not forecasts:
+        raise none_estimable(models)
+    return found
+
+
+def _lacks(predictive: Predictive) -> Bools:
+    return ~np.isfinite(predictive.location)
