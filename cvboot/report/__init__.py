@@ -1,0 +1,1 @@
+"""One result, written as tables, pictures, JSON or CSV."""

@@ -1,0 +1,124 @@
+"""--predictions and --replicates, as CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from cvboot import parallel
+from cvboot.arrays import Floats, Ints
+from cvboot.bootstrap.results import Resampled
+from cvboot.report.words import harmless
+from cvboot.validation.results import Comparison, Model, Predictions
+
+_ROWS_AT_ONCE = 2**16
+# A spreadsheet runs a cell that starts like this, unless it is a plain number.
+_FORMULA = re.compile(r"\s*(?![-+]?[0-9.]+$)[=+\-@]")
+
+Columns = dict[str, Any]
+
+
+def _as_cell(text: str) -> str:
+    text = harmless(text)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _labels(texts: Sequence[str], codes: Ints) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(codes, pa.array(list(map(_as_cell, texts)), pa.string()))
+
+
+def _numbers(values: Floats) -> pa.Array:
+    return pa.array(values, mask=~np.isfinite(values))
+
+
+class CsvFile:
+    """Takes one result, or under --by one for each group."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.has_header = file, False
+
+    def add(self, result: Comparison | Resampled, group: str | None) -> None:
+        for columns in _tables(result, is_long=group is not None):
+            table = pa.table(list(columns.values()), list(columns))
+            if group is not None:
+                table = table.add_column(0, "by", _labels([group], np.zeros(len(table), np.int8)))
+            self._write(table)
+
+    def _write(self, table: pa.Table) -> None:
+        if not self.has_header:
+            header = io.StringIO()
+            csv.writer(header, lineterminator="\n").writerow(map(_as_cell, table.column_names))
+            self.file.write(header.getvalue().encode())
+            self.has_header = True
+
+        def as_text(span: slice) -> pa.Buffer:
+            sink = pa.BufferOutputStream()
+            arrow_csv.write_csv(table[span], sink, arrow_csv.WriteOptions(include_header=False))
+            return sink.getvalue()
+
+        for text in parallel.in_threads(as_text, parallel.spans(len(table), _ROWS_AT_ONCE)):
+            self.file.write(text)
+
+
+def _tables(result: Comparison | Resampled, is_long: bool) -> Iterable[Columns]:
+    if isinstance(result, Comparison):
+        return (_predictions(result, m, each) for m in result.models for each in m.predictions)
+    if is_long:
+        return _long_replicates(result)
+    return [{each.name: _numbers(each.replicates) for each in result.statistics}]
+
+
+def _long_replicates(result: Resampled) -> Iterator[Columns]:
+    """Groups may differ in their coefficients, so they cannot share one set of columns."""
+    for each in result.statistics:
+        yield {
+            "statistic": _labels([each.name], np.zeros(result.resamples, np.int8)),
+            "replicate": np.arange(1, result.resamples + 1),
+            "value": _numbers(each.replicates),
+        }
+
+
+def _predictions(result: Comparison, model: Model, predictions: Predictions) -> Columns:
+    round = predictions.round
+    order = np.argsort(round.rows, kind="stable")
+    rows, predictive = round.rows[order], predictions.predictive[order]
+    folds, y = (
+        np.repeat(np.arange(len(round.sizes)), round.sizes)[order],
+        result.response.values[rows],
+    )
+    with np.errstate(all="ignore"):
+        columns = {
+            "model": _labels([model.label], np.zeros(len(rows), np.int8)),
+            "row": result.file_rows[rows],
+            "repeat": np.full(len(rows), round.repeat),
+            "fold": round.labels[folds]
+            if isinstance(round.labels, np.ndarray)
+            else _labels(round.labels, folds),
+            "observed": y,
+            "predicted": _numbers(predictive.mean),
+            "sd": _numbers(predictive.sd),
+            "log_score": _numbers(predictive.log_score(y)),
+        }
+    if result.future:
+        lower, upper = predictive.interval(result.future.level)
+        columns["time"] = _times(result.future.series.times_at(result.future.steps[rows]))
+        columns["horizon"] = np.full(len(rows), predictions.horizon)
+        columns["lower"], columns["upper"] = _numbers(lower), _numbers(upper)
+    return columns
+
+
+def _times(times: Floats) -> Any:
+    """Dates in the coarsest unit that loses nothing."""
+    if times.dtype.kind != "M":
+        return (
+            times.astype(np.int64)
+            if (times % 1 == 0).all() and (abs(times) < 2**62).all()
+            else times
+        )
+    coarse = (times.astype(f"datetime64[{unit}]") for unit in ("D", "s", "us"))
+    return next(each for each in coarse if (each == times).all())

@@ -1,0 +1,82 @@
+"""The report of --by: one summary table, made from each group's JSON form."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from cvboot.errors import counted
+from cvboot.report.envelope import Document
+from cvboot.report.page import Column, Page
+from cvboot.report.words import METRIC_NAMES, NO_VALUE, digits_for, figure, figures, heading
+
+
+def show_groups(page: Page, documents: Sequence[Document], column: str) -> None:
+    answered = [document for document in documents if "error" not in document]
+    if answered:
+        descriptions = {document["description"] for document in answered}
+        kind = descriptions.pop() if len(descriptions) == 1 else f"cvboot {answered[0]['command']}"
+        page.say(f"{kind}, for each {column}", "bold")
+    is_bootstrap = documents[0]["command"] == "bootstrap"
+    rows = [(d, each) for d in documents for each in d.get("statistics", [{}])]
+    owners = [document for document, _ in rows]
+    columns = [
+        Column(column, [document["by"] for document in owners], is_text=True),
+        Column(
+            "Rows", [f"{d['data']['rows_used']:,}" if "data" in d else NO_VALUE for d in owners]
+        ),
+    ]
+    if answered:
+        columns += (
+            _statistics([each for _, each in rows])
+            if is_bootstrap
+            else _models(owners, answered[0])
+        )
+    outcomes = [_outcome(document) for document in owners]
+    if any(outcomes):
+        columns.append(Column("Outcome", outcomes))
+    page.table(columns)
+    page.gap()
+    failed = sum(_outcome(document) == "FAILED" for document in documents)
+    notes = [f"{len(documents) - len(answered):,} gave no answer"] * (
+        len(answered) < len(documents)
+    )
+    notes += [f"{failed:,} failed a check"] * any(document["checks"] for document in answered)
+    page.say(f"{counted(len(documents), 'group')}{': ' * bool(notes)}{', '.join(notes)}.", "bold")
+
+
+def _outcome(document: Document) -> str:
+    if "error" in document:
+        return "no answer"
+    if not document["checks"]:
+        return ""
+    return "passed" if all(check["passed"] for check in document["checks"]) else "FAILED"
+
+
+def _values(items: Sequence[Document], key: str) -> list[Any]:
+    return [math.nan if item.get(key) is None else item[key] for item in items]
+
+
+def _models(documents: Sequence[Document], example: Document) -> Iterator[Column]:
+    best: list[Document] = [d["models"][d["best"]] if "models" in d else {} for d in documents]
+    if len(example["models"]) > 1:
+        yield Column("Best", [model.get("label", NO_VALUE) for model in best], is_text=True)
+    yield Column(heading(METRIC_NAMES[example["metric"]]), figures(_values(best, "estimate")))
+    yield Column("SE", figures(_values(best, "se"), 3))
+    yield Column("In-sample", figures(_values(best, "in_sample")))
+    if "nested" in example:
+        yield Column(
+            "Nested", figures(_values([d.get("nested", {}) for d in documents], "estimate"))
+        )
+
+
+def _statistics(statistics: Sequence[Document]) -> Iterator[Column]:
+    errors, intervals = _values(statistics, "se"), [each.get("ci", {}) for each in statistics]
+
+    def shown(values: list[float]) -> list[str]:
+        return [figure(v, digits_for(v, error)) for v, error in zip(values, errors, strict=True)]
+
+    yield Column("Statistic", [each.get("name", NO_VALUE) for each in statistics], is_text=True)
+    yield Column("Estimate", shown(_values(statistics, "estimate")))
+    yield Column("SE", [figure(error) for error in errors])
+    yield Column("Lower", shown(_values(intervals, "lower")))
+    yield Column("Upper", shown(_values(intervals, "upper")))

@@ -1,0 +1,73 @@
+"""Numbers and users' text as they are shown."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from cvboot.report.envelope import Document
+from cvboot.settings import Metric
+
+METRIC_NAMES = {
+    Metric.MSE: "MSE",
+    Metric.RMSE: "RMSE",
+    Metric.MAE: "MAE",
+    Metric.R2: "R²",
+    Metric.LOG_SCORE: "log score",
+    Metric.ERROR_RATE: "error rate",
+}
+NO_VALUE = "-"
+# Control codes, and the marks that reorder or break a line.
+_UNSAFE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str) -> str:
+    """Text with anything that a terminal would obey spelled out."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def heading(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def figure(value: float, digits: int = 4) -> str:
+    """A number to so many significant digits, and never fewer than its whole part has."""
+    if not math.isfinite(value):
+        return NO_VALUE
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:.{max(0, digits - 1 - _magnitude(value))}f}"
+
+
+def figures(values: Sequence[float], digits: int = 4) -> list[str]:
+    """A column of numbers, with their points aligned where their sizes allow."""
+    sizes = sorted(abs(value) for value in values if math.isfinite(value) and value)
+    if not sizes or sizes[0] < max(1e-4, sizes[-1] / 1e3) or sizes[-1] >= 1e9:
+        return [figure(value, digits) for value in values]
+    typical = digits - 1 - _magnitude(sizes[len(sizes) // 2])
+    decimals = max(0, typical, 1 - _magnitude(sizes[0]))
+    return [f"{value:.{decimals}f}" if math.isfinite(value) else NO_VALUE for value in values]
+
+
+def digits_for(value: float, error: float) -> int:
+    """Enough to show a value down to the second digit of its error."""
+    if not (math.isfinite(value) and math.isfinite(error) and value and error):
+        return 4
+    return min(15, max(4, _magnitude(value) - _magnitude(error) + 2))
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if math.isfinite(share) else NO_VALUE
+
+
+def _magnitude(value: float) -> int:
+    return math.floor(math.log10(abs(value)))
+
+
+def describe_check(check: Document) -> str:
+    value = check["value"]
+    shown = "null" if value is None else f"{value:.0f}" if value % 1 == 0 else figure(value, 6)
+    return (
+        f"Check {'passed' if check['passed'] else 'FAILED'}: {check['expression']} (value {shown})"
+    )
