@@ -4,6 +4,7 @@ Callers cut their work into pieces whose bounds do not depend on the number of j
 come back in order, so the number of jobs never changes a result.
 """
 
+import math
 import os
 import signal
 import threading
@@ -20,6 +21,7 @@ Watcher = Callable[[str, int, int], None]
 
 # A worker process spends about a second on imports before it helps.
 WORTH_PROCESSES_SECONDS = 3.0
+_BATCH_SECONDS = 0.25
 
 
 class Mapper(Protocol):
@@ -97,13 +99,18 @@ def in_processes(
     return tracked(_start_here(work, items), len(items), label)
 
 
+def for_fits(rows: int, columns: int) -> Mapper:
+    """A large fit spends its time in NumPy, and a small one in Python."""
+    return in_threads if rows * (columns + 1) > 100_000 else in_processes
+
+
 def _start_here(work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
     spent = 0.0
     for done, item in enumerate(items):
         # The first piece pays for imports, so it is left out of the forecast.
         to_go = spent / (done - 1) * (len(items) - done) if done > 1 else 0.0
         if _state.jobs > 1 and spent > 0.1 and to_go > WORTH_PROCESSES_SECONDS:
-            yield from _in_workers(work, items[done:])
+            yield from _in_workers(work, items[done:], spent / (done - 1))
             return
         started = time.perf_counter()
         value = work(item)
@@ -111,13 +118,15 @@ def _start_here(work: Callable[[Item], Value], items: Sequence[Item]) -> Iterato
         yield value
 
 
-def _in_workers(work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+def _in_workers(
+    work: Callable[[Item], Value], items: Sequence[Item], seconds_each: float
+) -> Iterator[Value]:
     from joblib import Parallel, delayed
 
     def work_through(batch: Sequence[Item]) -> list[Value]:
         return [work(item) for item in batch]
 
-    size = -(-len(items) // (50 * _state.jobs))
+    size = math.ceil(_BATCH_SECONDS / seconds_each)
     batches = (delayed(work_through)(items[at : at + size]) for at in range(0, len(items), size))
     # Workers inherit the ignored signal, so Ctrl-C reaches only this process, which ends them.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)

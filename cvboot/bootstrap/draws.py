@@ -8,6 +8,10 @@ import numpy as np
 from cvboot.arrays import Floats, Ints
 from cvboot.splits.units import Units
 
+# BLAS takes so few columns faster one at a time. Unlike @, dot frees the interpreter lock even
+# where the result is small.
+_MOST_SEPARATE_COLUMNS = 3
+
 
 @dataclass(frozen=True)
 class Blocks:
@@ -48,7 +52,9 @@ class Draw:
 
     def totals(self, per_unit: Floats) -> Floats:
         """(units, k) to (resamples, k): the sums over each resample."""
-        return np.asarray(self.weights @ per_unit)
+        if per_unit.shape[1] > _MOST_SEPARATE_COLUMNS:
+            return np.asarray(np.dot(self.weights, per_unit))
+        return np.column_stack([np.dot(self.weights, column) for column in per_unit.T])
 
     def parts(self, per_unit: Floats) -> tuple[Floats, Floats]:
         """Sums over the independent parts of each resample, and how often each part is in it.

@@ -39,7 +39,7 @@ class Regression:
 
     @cached_property
     def _order(self) -> list[int]:
-        return self.fit.basis.design.in_formula_order(self.width)
+        return self.fit.basis.design.in_formula_order()
 
     @property
     def names(self) -> list[str]:

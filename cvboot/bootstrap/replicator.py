@@ -65,7 +65,7 @@ class Replicator:
             return [self._measure(drawn[span]) for span in spans]
 
         tasks = list(_tasks(resamples, size, at_once, refits))
-        spread = parallel.in_processes if refits else parallel.in_threads
+        spread = parallel.for_fits(self.units.n_rows, width) if refits else parallel.in_threads
         values = np.empty((resamples, width), order="F")
         errors, reason, done = np.empty_like(values) if self.wants_errors else None, None, 0
         for part in (part for parts in spread(work, tasks, "Resamples") for part in parts):

@@ -58,7 +58,7 @@ def multinomial_counts(rng: Generator, size: int, n: int) -> Ints:
     Given their total, independent Poisson counts are multinomial. So draw them with a mean just
     under 1, and make up the shortfall with ordinary draws.
     """
-    steps, leftover = _poisson_table(1 - 2.5 / math.sqrt(n))
+    steps, leftover = _poisson_table(n)
     noise = rng.bit_generator.random_raw(-(-size * n // 8)).view(np.uint8)[: size * n]
     counts = np.greater_equal(noise, steps[0]).view(np.uint8)
     for step in steps[1:-1]:
@@ -85,9 +85,12 @@ def block_sums(counts: Ints) -> Ints:
 
 
 @lru_cache(maxsize=8)
-def _poisson_table(mean: float) -> tuple[list[int], Floats]:
+def _poisson_table(n: int) -> tuple[list[int], Floats]:
     """The byte values at which a count steps up, and the distribution for the bytes left over."""
-    chances = np.array([math.exp(-mean) * mean**k / math.factorial(k) for k in range(24)])
+    means = 1 - np.linspace(2.5, 6, 50)[:, None] / math.sqrt(n)
+    options = np.exp(-means) * means ** np.arange(20) / [math.factorial(k) for k in range(20)]
+    # Any of these means will do, and bytes left over are slow.
+    chances = options[np.floor(256 * options).sum(axis=1).argmax()]
     cells = np.floor(256 * chances)
     leftover = np.cumsum(256 * chances - cells)
     return np.cumsum(cells[cells > 0]).astype(int).tolist(), leftover / leftover[-1]

@@ -1,6 +1,6 @@
 """--stat expressions: arithmetic on summaries of columns and on coefficients."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,13 +11,14 @@ from cvboot.bootstrap.draws import Draw
 from cvboot.bootstrap.results import Replicates
 from cvboot.bootstrap.summaries import Sample
 from cvboot.errors import DataError, UsageError, quote, suggest
-from cvboot.formula.evaluate import Lookup, Value, numeric, require_listed
+from cvboot.formula.evaluate import Value, numeric, require_listed
 from cvboot.formula.frame import Frame
 from cvboot.formula.syntax import Node, arguments, name_argument, parse
 from cvboot.splits.units import Units
 from cvboot.table.table import Table
 
 _QUANTILES = {"median": 0.5, "min": 0.0, "max": 1.0}
+_BY_RANK = (*_QUANTILES, "quantile")
 _PARAMETERS = {
     **dict.fromkeys(("mean", "sum", "var", "sd", *_QUANTILES), ("x",)),
     **dict.fromkeys(("cov", "cor"), ("x", "y")),
@@ -84,13 +85,13 @@ class Statistics:
         self.stats, self.frame, self.units, self.by_sums = stats, frame, units, by_sums
         calls = [call for stat in stats for call in stat.coefficients]
         self.coefficients = {call: coefficient_index(call, coefficient_names) for call in calls}
-        summaries = dict.fromkeys(call for stat in stats for call in stat.summaries)
-        self.samples = {
-            call: self._fixed_sample(call, table) for call in summaries if _is_fixed(call)
-        }
+        # Inner ones first, as an outer one needs their values.
+        self.summaries = list(dict.fromkeys(call for s in stats for call in s.summaries[::-1]))
+        fixed = filter(_is_fixed, self.summaries)
+        self.samples = {call: self._fixed_sample(call, table) for call in fixed}
         # Whether sums over rows are not enough, so that each resample costs a pass over the rows.
         self.needs_counts = not by_sums or any(
-            call not in self.samples or call.head in (*_QUANTILES, "quantile") for call in summaries
+            call not in self.samples or call.head in _BY_RANK for call in self.summaries
         )
 
     def __call__(
@@ -103,43 +104,34 @@ class Statistics:
             known[call] = model.values[:, at, None]
             if model.errors is not None:
                 errors[call] = model.errors[:, at]
-
-        def lookup(node: Node) -> Value | None:
-            if node.is_call(*SUMMARIES) and node not in known:
-                assert draw is not None
-                sample = self.samples.get(node) or self._sample(node, lookup)
-                known[node] = self._summary(node, sample, draw, errors if wants_errors else None)
-            return known.get(node)
-
         with np.errstate(all="ignore"):
-            values = np.hstack(
-                [numeric(stat.node, partial(_scalar, lookup)) for stat in self.stats]
-            )
+            for call in self.summaries:
+                assert draw is not None
+                sample = self.samples.get(call) or self._sample(call, known)
+                if call.head in _BY_RANK:
+                    known[call] = sample.quantile(draw, _probability(call))[:, None]
+                    continue
+                moments = sample.moments(draw, self.by_sums)
+                known[call] = moments.value(call.head)[:, None]
+                if wants_errors and call.head == "mean" and call in self.samples:
+                    errors[call] = sample.error_of_mean(draw, moments)
+        values = np.hstack([numeric(stat.node, partial(_scalar, known)) for stat in self.stats])
         blank = np.full(len(values), np.nan)
         own = np.column_stack([errors.get(stat.node, blank) for stat in self.stats])
         return Replicates(values, own if wants_errors else None)
-
-    def _summary(
-        self, call: Node, sample: Sample, draw: Draw, errors: dict[Node, Floats] | None
-    ) -> Floats:
-        if call.head in (*_QUANTILES, "quantile"):
-            return sample.quantile(draw, _probability(call))[:, None]
-        moments = sample.moments(draw, self.by_sums)
-        if errors is not None and call.head == "mean" and call in self.samples:
-            errors[call] = sample.error_of_mean(draw, moments)
-        return moments.value(call.head)[:, None]
 
     def mean_of(self, stat: Stat) -> Floats | None:
         """The values averaged, if the statistic is a plain mean."""
         is_mean = stat.node.is_call("mean") and stat.node in self.samples
         return self.samples[stat.node].kept[:, 0] if is_mean else None
 
-    def _sample(self, call: Node, summaries: Lookup) -> Sample:
-        def lookup(node: Node) -> Value | None:
-            if node.is_operator("["):
-                return numeric(node.args[0], lookup)
-            return self.frame.values[node] if node.kind == "name" else summaries(node)
+    def _on_rows(self, known: Mapping[Node, Floats], node: Node) -> Value | None:
+        if node.is_operator("["):
+            return numeric(node.args[0], partial(self._on_rows, known))
+        return self.frame.values[node] if node.kind == "name" else known.get(node)
 
+    def _sample(self, call: Node, known: Mapping[Node, Floats]) -> Sample:
+        lookup = partial(self._on_rows, known)
         variables = _variables(call)
         inside = np.ones((1, len(self.frame)), bool)
         for condition in _conditions(call, variables):
@@ -152,7 +144,7 @@ class Statistics:
         return Sample(self.units, np.where(inside[..., None], np.stack(values, axis=-1), 0), inside)
 
     def _fixed_sample(self, call: Node, table: Table) -> Sample:
-        sample = self._sample(call, lambda _: None)
+        sample = self._sample(call, {})
         if not sample.inside.any():
             message = f"No row is in the subset of {quote(call.text)}."
             raise DataError("no_rows", message, "check the condition.")
@@ -164,11 +156,11 @@ class Statistics:
         return sample
 
 
-def _scalar(summaries: Lookup, node: Node) -> Value | None:
+def _scalar(known: Mapping[Node, Floats], node: Node) -> Value | None:
     if node.kind == "name":
         message = f"{quote(node.text)} is a whole column, where one number is needed."
         raise UsageError("syntax", message, f"summarise it, as in mean({node.text}).")
-    return summaries(node)
+    return known.get(node)
 
 
 def _variables(call: Node) -> list[Node]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cvboot import __version__
-from cvboot.cli.options import with_options
+from cvboot.cli.options import SectionedCommand, with_options
 from cvboot.cli.request import Request
 from cvboot.settings import (
     Fitting,
@@ -29,7 +29,10 @@ Formula = Annotated[
     str | None, typer.Argument(metavar="[FORMULA]", help="A model whose coefficients are wanted.")
 ]
 
-app = typer.Typer(context_settings={"help_option_names": ["--help", "-h"]})
+app = typer.Typer(
+    context_settings={"help_option_names": ["--help", "-h"]},
+    rich_markup_mode=None,
+)
 
 
 @app.callback(invoke_without_command=True)
@@ -54,7 +57,7 @@ def cvboot(
         raise typer.Exit(0 if version else 2)
 
 
-@app.command(short_help="Score models on folds, a holdout or a test file.")
+@app.command(cls=SectionedCommand, short_help="Score models on folds, a holdout or a test file.")
 @with_options
 def cv(
     data: Data,
@@ -80,7 +83,9 @@ def cv(
     )
 
 
-@app.command(short_help="Score models by leaving out each row or group in turn.")
+@app.command(
+    cls=SectionedCommand, short_help="Score models by leaving out each row or group in turn."
+)
 @with_options
 def loocv(
     data: Data,
@@ -105,7 +110,9 @@ def loocv(
     )
 
 
-@app.command(short_help="Score forecasts of a series, each from its own past.")
+@app.command(
+    cls=SectionedCommand, short_help="Score forecasts of a series, each from its own past."
+)
 @with_options
 def lfo(
     data: Data,
@@ -127,7 +134,7 @@ def lfo(
     return _execute(Request("lfo", data, formulas, forecasting, polynomial, run, reading, scoring))
 
 
-@app.command(short_help="Give standard errors and intervals by resampling.")
+@app.command(cls=SectionedCommand, short_help="Give standard errors and intervals by resampling.")
 @with_options
 def bootstrap(
     data: Data,

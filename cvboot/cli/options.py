@@ -6,6 +6,7 @@ from dataclasses import MISSING, fields, is_dataclass
 from typing import Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperCommand
 
 from cvboot.settings import (
     Fitting,
@@ -108,6 +109,29 @@ _OPTIONS: dict[type, tuple[str, dict[str, Option]]] = {
         "date_format": Option("FORMAT", "How dates are written, such as %d/%m/%Y."),
     }),
 }  # fmt: skip
+
+
+class SectionedCommand(TyperCommand):
+    """Plain help under headings. rich's panels would take longer to draw than all of start-up."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = (each for each in self.params if each.param_type_name == "argument")
+        return [*(str(each.metavar) for each in arguments), "[OPTIONS]"]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for each in self.params:
+            if each.param_type_name == "argument":
+                heading, record = "Arguments", (str(each.metavar), getattr(each, "help", ""))
+            else:
+                heading, record = (
+                    getattr(each, "rich_help_panel", ""),
+                    each.get_help_record(ctx) or ("", ""),
+                )
+            sections.setdefault(heading, []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
 
 
 def with_options(command: Callable[..., int]) -> Callable[..., int]:

@@ -1,5 +1,6 @@
 """Run a request: read, compute, write the files, print, and give the exit status."""
 
+import gc
 from collections.abc import Sequence
 from importlib.util import find_spec
 
@@ -36,6 +37,9 @@ def execute(request: Request) -> int:
     result = None
     with outputs, progress_bar() as watcher, parallel.working(run.jobs, watcher):
         table, job = prepare(request)
+        # What the imports made stays for good, so collections from here on can pass over it.
+        gc.freeze()
+        gc.set_threshold(2000)
         recorder = _Recorder(request, checks, outputs)
         try:
             if run.by:

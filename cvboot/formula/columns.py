@@ -36,6 +36,8 @@ class DesignColumn:
     monomial: Monomial
     # Index of its term; -1 for the intercept.
     term: int
+    # Its place in R's order.
+    place: int = 0
     # The lowest --degree at which it is in the model.
     degree: int = 0
 
@@ -64,7 +66,8 @@ def design_columns(formula: Formula, categories: Mapping[Node, Categories]) -> l
         margins.append(factors)
         _limit_width(len(columns), term, categories)
         options = [list(_choices(f, categories, f in contrasts)) for f in reversed(term)]
-        columns += [_column(chosen[::-1], index) for chosen in itertools.product(*options)]
+        for chosen in itertools.product(*options):
+            columns.append(_column(chosen[::-1], index, len(columns)))
     return columns
 
 
@@ -106,11 +109,11 @@ def _choices(
             yield _Choice(name, power=(Variable(node), power), degree=power * factor.is_graded)
 
 
-def _column(choices: tuple[_Choice, ...], term: int) -> DesignColumn:
+def _column(choices: tuple[_Choice, ...], term: int, place: int) -> DesignColumn:
     powers: dict[Variable, int] = {}
     for variable, power in (choice.power for choice in choices if choice.power):
         powers[variable] = powers.get(variable, 0) + power
     levels = frozenset(choice.level for choice in choices if choice.level)
     name = ":".join(choice.name for choice in choices)
     degree = max(choice.degree for choice in choices)
-    return DesignColumn(name, Monomial(frozenset(powers.items()), levels), term, degree)
+    return DesignColumn(name, Monomial(frozenset(powers.items()), levels), term, place, degree)

@@ -70,8 +70,8 @@ class Design:
     def leading(self, width: int) -> "Design":
         return self.without(range(width, self.width))
 
-    def in_formula_order(self, width: int) -> list[int]:
-        return sorted(range(width), key=lambda at: self.columns[at].term)
+    def in_formula_order(self) -> list[int]:
+        return sorted(range(self.width), key=lambda at: self.columns[at].place)
 
     @cached_property
     def is_learned(self) -> bool:

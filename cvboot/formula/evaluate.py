@@ -8,7 +8,7 @@ import numpy as np
 
 from cvboot.arrays import Floats
 from cvboot.errors import DataError, UsageError, quote, suggest
-from cvboot.formula.syntax import COMPARISONS, Node, arguments
+from cvboot.formula.syntax import Node, arguments
 from cvboot.table.categories import Categories
 
 Value = Floats | Categories | str
@@ -85,7 +85,6 @@ def evaluate(node: Node, lookup: Lookup) -> Value:
         if node.is_operator("==", "!="):
             return _equality(node, lookup)
         if node.is_operator(*_OPERATORS):
-            _refuse_chained_comparison(node)
             return np.asarray(_OPERATORS[node.head](*(numeric(arg, lookup) for arg in node.args)))
     hint = "to test for equality, write ==." if node.head == "=" else "see docs/formulas.md."
     raise UsageError("syntax", f"{quote(node.text)} cannot be used here.", hint)
@@ -109,7 +108,6 @@ def as_numbers(value: Value, node: Node) -> Floats:
 
 
 def _equality(node: Node, lookup: Lookup) -> Floats:
-    _refuse_chained_comparison(node)
     sides = [(evaluate(arg, lookup), arg) for arg in node.args]
     (left, left_node), (right, right_node) = sorted(sides, key=lambda s: isinstance(s[0], str))
     if isinstance(left, Categories) and isinstance(right, str):
@@ -133,12 +131,3 @@ def level_code(column: Categories, level: str, name: str) -> int:
 
 def _codes(column: Categories) -> Floats:
     return np.where(column.codes < 0, np.nan, column.codes)
-
-
-def _refuse_chained_comparison(node: Node) -> None:
-    """`1 < x < 2` would compare a truth with 2, which always holds."""
-    left = node.args[0]
-    is_chained = left.is_operator(*COMPARISONS) and node.text.startswith(left.text)
-    if node.is_operator(*COMPARISONS) and is_chained:
-        message = f"{quote(node.text)} chains comparisons."
-        raise UsageError("syntax", message, "join them with &, as in 1 < x & x < 2.")

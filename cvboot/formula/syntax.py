@@ -128,6 +128,10 @@ class _Parser:
             if sign == "[":
                 self.expect("]")
             left = self.node("operator", sign, start, left, right)
+            # 1 < x < 2 would compare a truth with 2, which always holds.
+            if sign in COMPARISONS and self.binary_sign() in COMPARISONS:
+                message = f"{quote(self.text)} chains comparisons."
+                raise UsageError("syntax", message, "join them with &, as in 1 < x & x < 2.")
         return left
 
     def binary_sign(self) -> str | None:

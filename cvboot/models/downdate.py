@@ -65,19 +65,20 @@ def downdate(
     job = _Job(whole, widths, folds, is_student, wants_fits, anchors)
     for _ in parallel.in_threads(job.solve, list(job.batches()), "Folds"):
         pass
-    n = folds.n_rows - folds.sizes
+    job.rss[job.is_exact] = 0
+    n = folds.train_sizes
     anchored = 0 if anchors is None else np.bincount(folds.fold_of[anchors], minlength=len(folds))
-    rss = job.rss * ~job.is_exact[:, None]
-    spread = folds.to_rows
-    predictives = []
-    for at, width in enumerate(widths):
-        leverage = job.leverage[at] if is_student else None
-        rank = spread(np.broadcast_to(width - anchored, n.shape)) if is_student else width
-        known = np.where(rss[at] > 0, rss[at], np.nan)
-        predictives.append(
-            Predictive.gaussian(job.mean[at], spread(known), spread(n), rank, leverage)
-        )
-    return Downdated(predictives, rss, job.unsure, job.fits)
+
+    def predictive(at: int) -> Predictive:
+        rss = job.rss[at] * np.nan if job.is_exact[at] else job.rss[at]
+        if not is_student:
+            return Predictive.normal(job.mean[at], folds.to_rows(np.sqrt(rss / n)))
+        df = folds.to_rows(n - widths[at] + anchored)
+        return Predictive.student(job.mean[at], folds.to_rows(rss), df, job.leverage[at])
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        predictives = list(map(predictive, range(len(widths))))
+    return Downdated(predictives, job.rss, job.unsure, job.fits)
 
 
 class _Job:
@@ -237,7 +238,7 @@ class _Job:
         return unsure
 
     def _fits(self, fold: int, coefficients: Floats, root: Floats) -> list[Fit]:
-        n, null = int(self.folds.n_rows - self.folds.sizes[fold]), np.zeros((self.width, 0))
+        n, null = int(self.folds.train_sizes[fold]), np.zeros((self.width, 0))
         rss = self.rss[:, fold] * ~self.is_exact
         return [
             Fit(self.basis, n, np.arange(w), coefficients[at], null, rss=rss[at], root=root[:w, :w])

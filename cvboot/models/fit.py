@@ -47,7 +47,7 @@ class Fit:
     def parameters(self) -> dict[str, float]:
         design, values = self.basis.design, self.plain_coefficients()
         shown = {*self.columns.tolist(), *self.aliased}
-        order = [at for at in design.in_formula_order(design.width) if at in shown]
+        order = [at for at in design.in_formula_order() if at in shown]
         return {design.columns[at].name: float(values[at]) for at in order}
 
 
@@ -78,5 +78,7 @@ def _leverage(fit: Fit, x: Floats) -> Floats:
 def _predictive(fit: Fit, location: Floats, leverage: Floats | None) -> Predictive:
     if fit.family is not Family.GAUSSIAN:
         return Predictive(fit.family, location)
-    rss = np.asarray(fit.rss or np.nan)
-    return Predictive.gaussian(location, rss, np.asarray(fit.n), len(fit.columns), leverage)
+    rss = fit.rss or np.nan
+    if leverage is None:
+        return Predictive.normal(location, np.sqrt(rss / fit.n))
+    return Predictive.student(location, rss, fit.n - len(fit.columns), leverage)

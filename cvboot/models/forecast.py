@@ -96,9 +96,12 @@ def forecast(
         means.append(np.where(rows < 0, np.nan, mean))
         responses.append(response)
         variance = variance + np.square(response[..., 0])
-        total = variance + _quadratic(fits.state_covariance, response[..., 1:])
-        leverage = None if fits.inverse_gram is None else _quadratic(fits.inverse_gram, x)
-        yield Predictive.gaussian(means[-1], fits.rss * total, fits.n, fits.rank, leverage)
+        if fits.inverse_gram is None:
+            total = variance + _quadratic(fits.state_covariance, response[..., 1:])
+            yield Predictive.normal(means[-1], np.sqrt(fits.rss / fits.n * total))
+        else:
+            leverage = _quadratic(fits.inverse_gram, x)
+            yield Predictive.student(means[-1], fits.rss, fits.n - fits.rank, leverage)
 
 
 def _quadratic(matrices: Floats, vectors: Floats) -> Floats:

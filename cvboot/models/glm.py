@@ -12,7 +12,7 @@ from cvboot.formula.learned import Undetermined
 from cvboot.models.fit import Fit
 from cvboot.models.least_squares import usable_rank
 from cvboot.models.predictive import Predictive
-from cvboot.models.triangle import Triangle
+from cvboot.models.triangle import Triangle, r_factor
 from cvboot.settings import Family
 
 _FAMILIES = {Family.BINOMIAL: families.Binomial, Family.POISSON: families.Poisson}
@@ -32,28 +32,47 @@ def solve(x: Floats, y: Floats, family: Family) -> tuple[Floats, float, Floats]:
     """Coefficients, deviance and a root of their covariance, for a full-rank `x`."""
     if not x.shape[1]:
         raise Undetermined("it has no terms")
-    try:
-        # Its warnings of separation miss cases, so the result is judged below instead.
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            model = GLM(y, x, family=_FAMILIES[family](), hasconst=False)
-            fitted = model.fit(maxiter=60, atol=1e-10, rtol=1e-12)
-            root = _root_at_maximum(x, y, Predictive(family, x @ fitted.params))
-    except (ValueError, np.linalg.LinAlgError):
-        raise Undetermined("the fit did not converge") from None
-    return fitted.params, float(fitted.fit_history["deviance"][-1]), root
-
-
-def _root_at_maximum(x: Floats, y: Floats, fitted: Predictive) -> Floats:
-    """At a true maximum a Newton step is nil. Under separation it moves some rows by about 1."""
-    mean = np.clip(fitted.mean, 1e-14, 1 - 1e-14 if fitted.family is Family.BINOMIAL else None)
-    variance = mean * (1 - mean) if fitted.family is Family.BINOMIAL else mean
-    root = np.linalg.inv(np.linalg.qr(x * np.sqrt(variance)[:, None], mode="r"))
-    step = np.abs(x @ (root @ (root.T @ (x.T @ (y - mean))))).max()
-    if step < 1e-3:
-        return root
-    if variance.min() < 1e-8:
-        outcome = "the two outcomes" if fitted.family is Family.BINOMIAL else "the zero counts"
-        raise Undetermined(
-            f"the predictors separate {outcome} (separation), so no finite fit exists"
-        )
+    model = GLM(y, x, family=_FAMILIES[family](), hasconst=False)
+    # Its warnings of separation miss cases, so the result is judged here instead.
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        # Newton's method is several times faster; IRLS is surer from a poor start.
+        for options in (_newton(x, y, family), {"maxiter": 60, "atol": 1e-10, "rtol": 1e-12}):
+            try:
+                coefficients = model.fit(**options).params
+                fitted = Predictive(family, x @ coefficients)
+                root, is_maximum = _curvature(x, y, fitted)
+            except (ValueError, np.linalg.LinAlgError):
+                continue
+            if is_maximum:
+                return coefficients, float(model.family.deviance(y, fitted.mean)), root
+            if "atol" in options and fitted.sd.min() < 1e-4:
+                what = "the two outcomes" if family is Family.BINOMIAL else "the zero counts"
+                raise Undetermined(f"the predictors separate {what} (separation), so no fit exists")
     raise Undetermined("the fit did not converge")
+
+
+def _newton(x: Floats, y: Floats, family: Family) -> dict[str, object]:
+    start = np.zeros(x.shape[1])
+    if family is Family.POISSON:
+        start = np.linalg.lstsq(x.T @ x, x.T @ np.log((y + y.mean()) / 2 + 1e-8))[0]
+    return {
+        "start_params": start,
+        "method": "newton",
+        "maxiter": 15,
+        "optim_hessian": "eim",
+        "skip_hessian": True,
+    }
+
+
+def _curvature(x: Floats, y: Floats, fitted: Predictive) -> tuple[Floats, bool]:
+    """A root of the covariance, and whether the fit is a true maximum.
+
+    There, a Newton step is nil. Under separation it moves some rows by about 1, however far the
+    fit has gone.
+    """
+    is_binomial = fitted.family is Family.BINOMIAL
+    mean = np.clip(fitted.mean, 1e-14, 1 - 1e-14 if is_binomial else None)
+    variance = mean * (1 - mean) if is_binomial else mean
+    root = np.linalg.inv(r_factor(x * np.sqrt(variance)[:, None]))
+    step = np.abs(x @ (root @ (root.T @ (x.T @ (y - mean))))).max()
+    return root, bool(step < 1e-5)

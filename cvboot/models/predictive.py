@@ -24,14 +24,16 @@ class Predictive:
     df: Floats | None = None
 
     @classmethod
-    def gaussian(
-        cls, mean: Floats, rss: Floats, n: Ints, rank: Ints | int, leverage: Floats | None
+    def normal(cls, mean: Floats, sd: Floats | float) -> "Predictive":
+        return cls(Family.GAUSSIAN, mean, np.broadcast_to(sd, mean.shape))
+
+    @classmethod
+    def student(
+        cls, mean: Floats, rss: Floats | float, df: Ints | int, leverage: Floats
     ) -> "Predictive":
-        """The plug-in normal or, given x(XᵀX)⁻¹xᵀ for each row, least squares' exact t."""
-        if leverage is None:
-            return cls(Family.GAUSSIAN, mean, np.broadcast_to(np.sqrt(rss / n), mean.shape))
-        df = np.broadcast_to(np.where(n > rank, n - rank, np.nan), mean.shape)
-        return cls(Family.GAUSSIAN, mean, np.sqrt(rss / df * (1 + leverage)), df)
+        """Least squares' exact predictive, given x(XᵀX)⁻¹xᵀ for each row."""
+        left = np.broadcast_to(np.where(df > 0, df, np.nan), mean.shape)
+        return cls(Family.GAUSSIAN, mean, np.sqrt(rss / left * (1 + leverage)), left)
 
     @classmethod
     def blank(cls, family: Family, count: int, is_student: bool) -> "Predictive":
@@ -75,9 +77,13 @@ class Predictive:
             return np.asarray(-special.log_expit((2 * y - 1) * self.location))
         if self.scale is None:
             return np.asarray(self.mean - y * self.location + special.gammaln(y + 1))
-        squared = np.square((y - self.location) / self.scale)
+        squared = y - self.location
+        squared /= self.scale
+        squared *= squared
         if self.df is None:
-            return np.asarray(0.5 * squared + np.log(self.scale) + 0.5 * np.log(2 * np.pi))
+            squared += np.log(2 * np.pi)
+            squared /= 2
+            return np.asarray(np.add(squared, np.log(self.scale), out=squared))
         constant = special.betaln(0.5, self.df / 2) + np.log(self.scale * np.sqrt(self.df))
         return np.asarray(constant + (self.df + 1) / 2 * np.log1p(squared / self.df))
 

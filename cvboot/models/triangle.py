@@ -55,7 +55,7 @@ def gram(basis: Basis, rows: Rows) -> Floats:
 
     def of_piece(piece: Rows) -> Floats:
         block = basis.block(piece)
-        return block @ block.T
+        return np.asarray(np.dot(block, block.T))
 
     return np.asarray(sum(parallel.in_threads(of_piece, pieces(rows, basis.design))))
 

@@ -36,6 +36,10 @@ class Folds:
         return np.diff(self.starts)
 
     @cached_property
+    def train_sizes(self) -> Ints:
+        return self.n_rows - self.sizes
+
+    @cached_property
     def fold_of(self) -> Ints:
         """The fold of each of `rows`."""
         return np.repeat(np.arange(len(self)), self.sizes)

@@ -125,7 +125,8 @@ def leave_out(units: Units, size: int, file_rows: Ints, seed: int) -> Scheme:
         message = f"Leaving out {size} of {counted(total, units.noun)} leaves none to train on."
         raise DataError("too_few_rows", message, "leave out fewer, or use more data.")
     if units.groups is None:
-        folds = Folds(total, np.arange(total), np.arange(total + 1), names=file_rows)
+        every = np.arange(total + 1)
+        folds = Folds(total, every[:-1], every, names=file_rows)
     else:
         folds = Folds.from_labels(units.groups.codes, total, units.groups.levels)
     what = "" if units.groups is None else "-group" if size == 1 else "-groups"

@@ -1,43 +1,43 @@
-"""Split the columns in use into cells, with Arrow's parser."""
+"""Split the columns in use into cells: at once if the file is clean, else after evening it out."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from functools import reduce
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
 
-import pyarrow as pa
-from pyarrow import csv
+import numpy as np
 
-from cvboot import limits
 from cvboot.errors import FileError
 from cvboot.settings import Reading
 from cvboot.table import numbers, rows
 from cvboot.table.layout import Layout
+from cvboot.table.parser import Cells, Parser, Uneven
 from cvboot.table.source import Source
-
-Cells = dict[int, pa.ChunkedArray]
 
 
 def split(
-    source: Source, layout: Layout, used: Collection[int], labels: Collection[int], reading: Reading
+    source: Source,
+    layout: Layout,
+    used: Collection[int],
+    labels: Collection[int],
+    reading: Reading,
+    meanwhile: Callable[[], object],
 ) -> Cells:
-    """Columns by position: float64 where plain numbers were found, and otherwise bytes."""
-    mark = numbers.plain_mark(layout, reading)
-    missing = [*numbers.MISSING, *reading.na]
-    floats = [at for at in used if at not in labels and _is_plain(layout, at, mark, missing)]
-    parser = _Parser(layout, mark or ".", missing, floats)
-    spare = range(len(layout.names), layout.width)
-    cells = parser.parse(source, layout.data_offset, layout.width, [*used, *spare])
-    if cells is None or not _is_even(cells, source, layout, spare):
-        source = Source(source.name, rows.evened(source, layout), has_quotes=True)
-        cells = parser.parse(source, 0, len(layout.names), used)
-    if cells is None and source.data:
-        message = f"A row of {source.name} is longer than {limits.LINE_BYTES // 2**20} MiB."
-        raise FileError("limit", message, "check that it is a CSV file.")
-    if not cells or not len(cells[min(used)]):
+    """`meanwhile` is run once, while other threads parse."""
+    if not layout.sample:
         message = f"{source.name} has a header but no rows."
         raise FileError("no_rows", message, "check the step that wrote it.")
-    return {at: cells[at] for at in used}
+    mark, missing = numbers.plain_mark(layout, reading), [*numbers.MISSING, *reading.na]
+    floats = [at for at in used if at not in labels and _is_plain(layout, at, mark, missing)]
+    texts, spare = sorted(set(used) - set(floats)), range(len(layout.names), layout.width)
+    parser = Parser(layout, layout.width, floats, [*texts, *spare], mark or ".", missing)
+    with suppress(Uneven):
+        cells = parser.parse(source, layout.data_offset, meanwhile)
+        overflow = [cell for at in spare for cell in cells.pop(at).unique().to_pylist()]
+        if not any(map(bytes.strip, overflow)) and not _has_empty_rows(cells, source, layout):
+            return cells
+    parser = replace(parser, width=len(layout.names), texts=texts, is_vetted=True)
+    return parser.parse(Source(source.name, rows.evened(source, layout)), 0, lambda: None)
 
 
 def _is_plain(layout: Layout, at: int, mark: str | None, missing: list[str]) -> bool:
@@ -45,68 +45,18 @@ def _is_plain(layout: Layout, at: int, mark: str | None, missing: list[str]) -> 
     return mark is not None and all(numbers.is_plain(cell, mark) for cell in sample or [""])
 
 
-@dataclass(frozen=True)
-class _Parser:
-    layout: Layout
-    decimal: str
-    missing: list[str]
-    floats: list[int]
-
-    def parse(self, source: Source, offset: int, width: int, used: Collection[int]) -> Cells | None:
-        """None where the rows are not all `width` cells wide."""
-        names = [str(at) for at in range(width)]
-        types = {names[at]: pa.binary() for at in used}
-        try:
-            table = csv.read_csv(
-                source.stream(offset),
-                csv.ReadOptions(column_names=names, block_size=limits.LINE_BYTES),
-                csv.ParseOptions(
-                    delimiter=self.layout.separator,
-                    newlines_in_values=source.has_quotes,
-                    ignore_empty_lines=not self.layout.is_one_column,
-                ),
-                csv.ConvertOptions(
-                    column_types=types | {names[at]: pa.float64() for at in self.floats},
-                    include_columns=list(types),
-                    null_values=self.missing,
-                    decimal_point=self.decimal,
-                ),
-            )
-        except pa.ArrowInvalid as error:
-            if not self.floats or "conversion error" not in str(error):
-                return None
-            # A later cell is not a plain number. Typing the column as text will say which.
-            return replace(self, floats=[]).parse(source, offset, width, used)
-        return dict(zip(used, table.columns, strict=True))
-
-
-def _is_even(cells: Cells, source: Source, layout: Layout, spare: Collection[int]) -> bool:
-    """Whether every parsed row is one data row, with nothing past the last column."""
-    if any(cell.strip() for at in spare for cell in cells[at].unique().to_pylist()):
-        return False
-    count = len(next(iter(cells.values())))
-    if source.has_quotes and count != source.count_lines() - layout.header_line:
-        return False
+def _has_empty_rows(cells: Cells, source: Source, layout: Layout) -> bool:
+    """Whether lines that are no data rows were parsed as rows of missing values."""
     if layout.is_one_column:
-        return not re.search(rb'\n[ \t\r"]*\n$|\n[ \t\r"]+$', source.data[-200:])
-    return not (_has_blank_row(cells) and _has_empty_line(source, layout))
-
-
-def _has_blank_row(cells: Cells) -> bool:
-    if any(c.type == pa.float64() and not c.null_count for c in cells.values()):
-        return False
-    from pyarrow import compute
-
-    blanks = (
-        column.is_null()
-        if column.type == pa.float64()
-        else compute.match_substring_regex(column, r'^[ \t"]*$')
-        for column in cells.values()
-    )
-    return bool(compute.any(reduce(compute.and_, blanks)).as_py())
-
-
-def _has_empty_line(source: Source, layout: Layout) -> bool:
+        return re.search(rb'\n[ \t\r"]*\n$|\n[ \t\r"]+$', source.data[-200:]) is not None
+    could_be = np.ones(1, bool)
+    for column in sorted(cells.values(), key=lambda column: not isinstance(column, np.ndarray)):
+        is_numbers = isinstance(column, np.ndarray)
+        could_be = could_be & (
+            np.isnan(column) if is_numbers else numbers.matching(column, r'^[ \t"]*$')
+        )
+        if not could_be.any():
+            return False
     mark = re.escape(layout.separator.encode())
     pattern = re.compile(rb'\n[ "]*+' + mark + rb'[ \t"' + mark + rb"]*+(?:[\r\n]|$)")
     found = pattern.search(source.data, layout.data_offset - 1) is not None

@@ -79,7 +79,9 @@ def find_layout(source: Source, wanted: Collection[str], separator: str | None) 
                 fits = _rows_fit(rows[at], rows[at + 1 : at + 21], text)
                 # A title is words between spaces, so spaces need the rows below to agree.
                 if fits or mark != " " or separator:
-                    guesses.append(((named, fits, rows[at].filled, -at), mark, rows[at:]))
+                    guesses.append(
+                        ((named, fits, mark != " ", rows[at].filled, -at), mark, rows[at:])
+                    )
     if not guesses:
         raise FileError("no_rows", f"{source.name} is empty.", "check the step that wrote it.")
     _, mark, (header, *rows) = max(guesses, key=lambda guess: guess[0])

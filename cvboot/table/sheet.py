@@ -1,15 +1,12 @@
 """One file, read: its columns by name, typed when first asked for."""
 
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from cvboot import parallel
 from cvboot.arrays import Floats
 from cvboot.errors import FileError, quote, suggest
 from cvboot.settings import Reading
@@ -17,6 +14,7 @@ from cvboot.table import cells, numbers, rows, totals
 from cvboot.table.categories import Categories
 from cvboot.table.dates import Instants
 from cvboot.table.layout import Layout, find_layout, tidy
+from cvboot.table.parser import Cells
 from cvboot.table.source import Source, load
 
 if TYPE_CHECKING:
@@ -41,7 +39,7 @@ class Sheet:
         self._positions: dict[str, list[int]] = {}
         for at, name in enumerate(layout.names):
             self._positions.setdefault(name, []).append(at)
-        self._cells: cells.Cells = {}
+        self._cells: Cells = {}
         self._typed: dict[int, Floats | Instants | Categories] = {}
 
     def find(self, name: str) -> str | None:
@@ -77,18 +75,14 @@ class Sheet:
     def locate(self, row: int) -> str:
         return f"line {rows.line_of(self.source, self.layout, row)} of {self.source.name}"
 
-    def fill(self, split: cells.Cells) -> None:
+    def fill(self, split: Cells) -> None:
         self.n_rows = len(next(iter(split.values())))
-        self._cells = split
-        floats = [at for at, column in split.items() if column.type == pa.float64()]
-        # A few at a time, so that a large file's numbers are never held twice.
-        for part in parallel.spans(len(floats), 2**23 // self.n_rows):
-            arrays = parallel.in_threads(lambda at: _as_array(split.pop(at)), floats[part])
-            for at, array in zip(floats[part], arrays, strict=True):
-                self._keep(at, array)
-            pa.default_memory_pool().release_unused()
+        floats = {at: column for at, column in split.items() if isinstance(column, np.ndarray)}
+        self._cells = {at: column for at, column in split.items() if at not in floats}
+        for at, column in floats.items():
+            self._keep(at, column)
         if totals.has_totals_label(self.source, self.layout) or totals.ends_in_sums(
-            self.source, self.layout, [np.asarray(self._typed[at]) for at in floats]
+            self.source, self.layout, list(floats.values())
         ):
             raise totals.totals_error(self.locate(self.n_rows - 1))
 
@@ -120,7 +114,7 @@ class Sheet:
 def read_sheet(
     path: Path, wanted: Wanted, reading: Reading, meanwhile: Callable[[], object] = lambda: None
 ) -> Sheet:
-    """Read a file, and run `meanwhile` while Arrow's threads parse it."""
+    """Read a file, and run `meanwhile` while other threads parse it."""
     source = load(path, reading.encoding)
     layout = find_layout(source, wanted.names, reading.separator)
     sheet = Sheet(source, layout, reading)
@@ -131,15 +125,5 @@ def read_sheet(
     labels = {sheet.find(name) for name in wanted.labels}
     used = [at for at, name in enumerate(layout.names) if name in names]
     as_text = [at for at in used if layout.names[at] in labels]
-    pa.set_cpu_count(parallel.jobs())
-    with ThreadPoolExecutor(1) as background:
-        split = background.submit(cells.split, source, layout, used, as_text, reading)
-        meanwhile()
-        sheet.fill(split.result())
+    sheet.fill(cells.split(source, layout, used, as_text, reading, meanwhile))
     return sheet
-
-
-def _as_array(column: pa.ChunkedArray) -> Floats:
-    # DLPack is the one way out of Arrow that does not import pandas, but it has no nulls.
-    pieces = [np.asarray(c) if c.null_count else np.from_dlpack(c) for c in column.chunks if len(c)]
-    return np.concatenate(pieces)

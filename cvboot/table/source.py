@@ -33,7 +33,6 @@ _SCAN_BYTES = 2**24
 class Source:
     name: str
     data: Bytes
-    has_quotes: bool
     # Set where the file itself holds `data`, so that it can be streamed instead of kept in memory.
     path: Path | None = None
 
@@ -42,17 +41,14 @@ class Source:
         stream.seek(offset)
         return stream
 
+    def read(self, span: slice) -> pa.Buffer:
+        with self.stream(span.start) as stream:
+            return stream.read_buffer(span.stop - span.start)
+
     def release(self) -> None:
         """Give back the pages of a mapped file that a scan has touched."""
         if isinstance(self.data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
             self.data.madvise(mmap.MADV_DONTNEED)
-
-    def count_lines(self) -> int:
-        view = np.frombuffer(self.data, np.uint8)
-        pieces = (view[at : at + 2**20] for at in range(0, len(view), 2**20))
-        ends = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
-        self.release()
-        return ends + (self.data[-1:] != b"\n")
 
 
 def load(path: Path, encoding: str | None) -> Source:
@@ -65,9 +61,7 @@ def load(path: Path, encoding: str | None) -> Source:
     if re.search(rb"\r[^\n]", data[: 2**16]):
         data = re.sub(rb"\r+\n?", b"\n", data)
     on_disk = data is raw and isinstance(raw, mmap.mmap)
-    source = Source(name, data, data.find(b'"') >= 0, path if on_disk else None)
-    source.release()
-    return source
+    return Source(name, data, path if on_disk else None)
 
 
 def _read(path: Path, name: str) -> Bytes:

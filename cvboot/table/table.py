@@ -71,10 +71,15 @@ class Table:
     def file_rows(self, positions: Ints) -> Ints:
         """Each position's data row in its own file, from 1."""
         rows = positions if self.rows is None else self.rows[positions]
-        return np.where(rows < self.sheets[0].n_rows, rows, rows - self.sheets[0].n_rows) + 1
+        if len(self.sheets) > 1:
+            rows = np.where(rows < self.sheets[0].n_rows, rows, rows - self.sheets[0].n_rows)
+        return np.asarray(rows + 1)
 
     def in_test_file(self) -> Bools:
-        return (np.arange(len(self)) if self.rows is None else self.rows) >= self.sheets[0].n_rows
+        first = self.sheets[0].n_rows
+        if self.rows is None:
+            return np.repeat([False, True], [first, len(self) - first])
+        return np.asarray(self.rows >= first)
 
     def locate(self, position: int) -> str:
         sheet = self.sheets[int(self.in_test_file()[position])]

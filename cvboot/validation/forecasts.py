@@ -113,9 +113,7 @@ def describe_ar(fit: ArFit) -> Fitted:
 
 def _described(design: Design, coefficients: Floats, ar: Floats, variance: float) -> Fitted:
     values = coefficients.tolist()
-    parameters = {
-        design.columns[at].name: values[at] for at in design.in_formula_order(design.width)
-    }
+    parameters = {design.columns[at].name: values[at] for at in design.in_formula_order()}
     own = {"rho" if len(ar) == 1 else f"rho{k}": rho for k, rho in enumerate(ar.tolist(), 1)}
     if len(ar) and design.formula.has_intercept and design.width == 1:
         own = {"alpha": values[0] * (1 - sum(own.values())), **own}
@@ -134,7 +132,7 @@ def last_value(y: Floats, origins: Origins) -> list[Predictive]:
     mean, ahead = np.where(last >= 0, y[last], np.nan), origins.seen - 1 - origins.steps[last]
     rss, n = np.where(squares > 0, squares, np.nan), np.maximum(counts, 1)
     steps = range(1, origins.horizon + 1)
-    return [Predictive.gaussian(mean, rss * np.abs(ahead + h), n, 0, None) for h in steps]
+    return [Predictive.normal(mean, np.sqrt(rss / n * np.abs(ahead + h))) for h in steps]
 
 
 def _window_sums(values: Floats, origins: Origins) -> Floats:

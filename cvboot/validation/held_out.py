@@ -22,9 +22,6 @@ from cvboot.validation import losses
 from cvboot.validation.results import Fitted, Round
 from cvboot.validation.unseen import Cells, find_unseen
 
-# From this many values in a design, a refit spends its time in NumPy rather than in Python.
-_THREADED_VALUES = 100_000
-
 
 @dataclass(frozen=True)
 class Procedure:
@@ -78,9 +75,8 @@ class Candidates:
             held = _held_out(curve, scored, procedure, own.firsts if own else None)
             models |= {index * len(curve.degrees) + at: each for at, each in held}
         labels = np.arange(1, len(folds) + 1) if folds.names is None else folds.names
-        n_train = folds.n_rows - folds.sizes
         round = Round(
-            repeat, scored.test_rows, scored.test_sizes, labels, n_train, folds.test_sizes
+            repeat, scored.test_rows, scored.test_sizes, labels, folds.train_sizes, folds.test_sizes
         )
         return Outcome(round, models, unscored, [name for each in found for name in each.names])
 
@@ -119,9 +115,7 @@ def _by_shortcut(
     if from_rss and procedure.keeps_train_scores:
         variances = _training_variances(curve.design, folds) if metric is Metric.R2 else 1.0
         with np.errstate(all="ignore"):
-            scores = losses.score_from_rss(
-                metric, result.rss, folds.n_rows - folds.sizes, variances
-            )
+            scores = losses.score_from_rss(metric, result.rss, folds.train_sizes, variances)
     else:
         scores = np.full(result.rss.shape, np.nan)
     sure = [fold for fold in result.fits if not result.unsure[fold]]
@@ -141,7 +135,7 @@ def _by_shortcut(
 
 
 def _training_variances(design: Design, folds: Folds) -> Floats:
-    y, n = design.response - design.response.mean(), folds.n_rows - folds.sizes
+    y, n = design.response - design.response.mean(), folds.train_sizes
     first, second = ((v.sum() - np.bincount(folds.fold_of, v[folds.rows])) / n for v in (y, y * y))
     return np.where(second - first**2 > 1e-12 * y.var(), second - first**2, 0)
 
@@ -156,7 +150,7 @@ def _refit(
 ) -> None:
     ends = np.cumsum(folds.test_sizes)
     todo = np.flatnonzero(which).tolist()
-    results = spread_refits(design)(
+    results = parallel.for_fits(len(design), design.width)(
         partial(_one_fold, design, widths, folds, procedure), todo, "Fits"
     )
     for fold, outcomes in zip(todo, results, strict=True):
@@ -166,11 +160,6 @@ def _refit(
                 held.predictive.location[span], held.failures[fold] = np.nan, outcome.reason
             else:
                 held.predictive[span], held.train_score[fold], held.fitted[fold] = outcome
-
-
-def spread_refits(design: Design) -> parallel.Mapper:
-    is_large = len(design) * (design.width + 1) > _THREADED_VALUES
-    return parallel.in_threads if is_large else parallel.in_processes
 
 
 def _one_fold(

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from cvboot import limits
+from cvboot import limits, parallel
 from cvboot.arrays import Floats
 from cvboot.errors import DataError
 from cvboot.models.predictive import Predictive
 from cvboot.splits.folds import Folds
 from cvboot.splits.schemes import Scheme
-from cvboot.validation.held_out import Candidates, Outcome, Procedure, spread_refits
+from cvboot.validation.held_out import Candidates, Outcome, Procedure
 from cvboot.validation.ranking import badness
 from cvboot.validation.tally import Tally
 
@@ -27,7 +27,9 @@ def choose_in_folds(
     inner = replace(procedure, keeps_train_scores=False, keeps_parameters=False)
     choose = partial(_winner, candidates, scheme, folds, inner, design.response)
     todo = np.flatnonzero(sizes).tolist()
-    winners = list(spread_refits(design)(choose, todo, "Inner cross-validation"))
+    winners = list(
+        parallel.for_fits(len(design), design.width)(choose, todo, "Inner cross-validation")
+    )
     family = procedure.fitter.fitting.family
     predictive = Predictive.blank(family, len(outcome.round.rows), procedure.is_student)
     for fold, end, winner in zip(todo, np.cumsum(sizes)[todo], winners, strict=True):

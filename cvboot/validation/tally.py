@@ -44,11 +44,10 @@ class Tally:
 
     def start(self, round: Round) -> None:
         self._round, self._observed = round, self.y[round.rows]
-        self._is_plain = self.metric is Metric.R2 or round.sizes.max() == 1
-        sizes = np.maximum(round.sizes, 1)
-        self._weights = None if self._is_plain else np.repeat(1 / sizes, round.sizes)
+        is_even = self.metric is Metric.R2 or round.sizes.max() == 1
+        self._weights = None if is_even else np.repeat(1 / np.maximum(round.sizes, 1), round.sizes)
         self._units = self.units.of_rows(round.rows)
-        self._unit_weights = self._unit_weights + self._by_unit(self._weights)
+        self._unit_weights = self._by_unit(self._weights, self._unit_weights)
         self._is_scored[round.rows] = True
         self._folds += int(np.count_nonzero(round.sizes))
         self._rows += len(round.rows)
@@ -61,7 +60,7 @@ class Tally:
         """Count a model's predictions for the current round, and return its fold scores."""
         totals, main = self._totals.setdefault(model, _Totals()), loss_behind(self.metric)
         filled = self._round.sizes > 0
-        scores = np.full(len(filled), np.nan)
+        scores = np.broadcast_to(np.nan, len(filled))
         for loss in dict.fromkeys(map(loss_behind, self.metrics)) if filled.any() else ():
             losses = row_losses(loss, predictive, self._observed)
             means = self._round.fold_means(losses)
@@ -72,14 +71,15 @@ class Tally:
             if loss is main:
                 totals.of_rows += float(losses.sum())
                 weighted = losses if self._weights is None else losses * self._weights
-                totals.by_unit = totals.by_unit + self._by_unit(weighted)
+                totals.by_unit = self._by_unit(weighted, totals.by_unit)
                 scores = from_mean_loss(self.metric, means, self._variance)
                 mean = losses.mean() if self.metric is Metric.R2 else total / filled.sum()
                 totals.repeats.append(float(from_mean_loss(self.metric, mean, self._variance)))
         return scores
 
-    def _by_unit(self, values: Floats | None) -> Floats:
-        return np.bincount(self._units, values, len(self.units))
+    def _by_unit(self, values: Floats | None, so_far: Floats | float) -> Floats:
+        sums = np.bincount(self._units, values, len(self.units))
+        return sums if isinstance(so_far, float) else np.asarray(sums + so_far)
 
     @property
     def _variance(self) -> float:
@@ -110,7 +110,8 @@ class Tally:
             0.5 / rmse if rmse else -1 / (self._variance or 1) if self.metric is Metric.R2 else 1
         )
         with np.errstate(all="ignore"):
-            influence = np.asarray(totals.by_unit - mean * self._unit_weights)
+            influence = np.asarray(-mean * self._unit_weights)
+            influence += totals.by_unit
             influence *= slope / np.sum(self._unit_weights)
         return Score(
             estimate=metrics[self.metric],

@@ -1,0 +1,143 @@
+"""A check cannot pass by accident."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support import answer, cvboot, mixed_data, refusal, warnings_of
+
+DATA = mixed_data()
+CV = 'cv - "y ~ x" --degree 1-2'
+STORED = Path(__file__).with_name("stored")
+
+
+@pytest.mark.parametrize(
+    ("command", "check", "status"),
+    [
+        (CV, "rmse < 2 & r2 > 0.1 and degree == 2", 0),
+        (CV, "abs(rmse^2 - mse) < 1e-9", 0),
+        (CV, "rows_dropped / rows_used <= 0.01", 0),
+        (CV, "mae < 0.1 | log_score < 0", 3),
+        (CV, "error_rate < 1", 3),
+        (CV, "!(coverage > 2)", 3),
+        (CV, "rmse < 2 | coverage > 0", 3),
+        ('lfo - "y ~ x"', "coverage > 0.7", 0),
+        ('bootstrap - "y ~ x"', 'lower("x") > 0 & upper(x) > estimate("x") + se("x")', 0),
+        ("bootstrap - --stat 'mean(y)'", 'se("mean(y)") < 0.01', 3),
+    ],
+)
+def test_the_status_says_whether_the_check_held_and_the_result_is_still_printed(
+    command, check, status
+):
+    result = answer(f"{command} --check '{check}'", DATA, status)
+    assert [each["passed"] for each in result["checks"]] == [status == 0]
+    assert result["data"]["rows_used"] == 60
+
+
+def test_the_value_is_that_of_the_result():
+    result = answer(f"{CV} --check '2 > rmse'", DATA)
+    assert result["checks"][0]["value"] == result["models"][result["best"]]["metrics"]["rmse"]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "rmse",
+        "1 < 2",
+        "rsme < 1",
+        "rmse = 1",
+        "0 < rmse < 1",
+        "rmse < 9 | 1 < 2",
+        "rmse < '4'",
+        "se('x') < 1",
+        "",
+        "rmse < baseline.rmse",
+    ],
+)
+def test_what_is_not_a_real_condition_is_wrong_usage(check):
+    assert refusal(["cv", "-", "y ~ x", "--check", check], DATA, status=2)
+
+
+def test_a_misspelt_statistic_is_wrong_usage():
+    assert "'Intercept'" in refusal(
+        "bootstrap - 'y ~ x' --check 'se(intercept) < 1'", DATA, status=2
+    )
+
+
+@pytest.mark.parametrize(
+    ("more", "status"), [("", 3), ("rows_unscored >= 0", 3), ("rows_unscored <= 1", 0)]
+)
+def test_unscored_rows_fail_the_checks_unless_they_are_bounded(more, status):
+    command = ["loocv", "-", "y ~ arm", "--check", "rmse < 9", *(["--check", more] if more else [])]
+    checks = answer(command, DATA.assign(arm=["r", *DATA.arm[1:]]), status)["checks"]
+    assert checks[-1]["passed"] == (status == 0)
+
+
+def test_a_baseline_is_an_earlier_result(tmp_path):
+    (tmp_path / "b.json").write_text(json.dumps(answer(CV, DATA), indent=2), "utf-16")
+    command = f"{CV} --baseline {tmp_path}/b.json --check 'rmse < 1.1 * baseline.rmse'"
+    assert cvboot(command, DATA).status == 0
+    assert cvboot(command, DATA.assign(y=2 * DATA.y)).status == 3
+    assert "its response is y" in refusal(command.replace("y ~", "z ~"), DATA)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "empty"),
+        ("x,y", "not JSON"),
+        ("[1]", "not a result"),
+        ('{"schema_version": 99}', "newer"),
+        ('{"schema_version": 1, "error": {}}', "failed"),
+    ],
+)
+def test_a_bad_baseline_is_refused(content, words, tmp_path):
+    (tmp_path / "b.json").write_text(content)
+    assert words in refusal(f"{CV} --baseline {tmp_path}/b.json --check 'mse < baseline.mse'", DATA)
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "value"),
+    [
+        ("cv", 'cv auto_folds.csv "mpg ~ horsepower" --degree 1-2 --fold-column fold', "rmse"),
+        ("lfo", 'lfo nile.csv "volume ~ 1"', "coverage"),
+        ("bootstrap", 'bootstrap auto.csv "mpg ~ horsepower"', 'estimate("horsepower")'),
+        ("by", 'loocv grunfeld.csv "invest ~ value" --by firm', "mae"),
+    ],
+)
+def test_results_stored_in_schema_version_1_still_open(name, command, value):
+    check = f"abs({value} / baseline.{value} - 1) < 1e-9"
+    outcome = cvboot(f"{command} --baseline {STORED}/v1_{name}.json --check '{check}' --json")
+    assert {each["checks"][0]["passed"] for each in outcome.documents} == {True}
+
+
+def test_by_gives_each_group_what_it_would_get_alone():
+    documents = cvboot('cv - "y ~ ." --by arm --json', DATA[["y", "x", "arm"]]).documents
+    assert [each.pop("by") for each in documents] == ["a", "b", "c"]
+    assert documents[1] == answer('cv - "y ~ ."', DATA.loc[DATA.arm == "b", ["y", "x"]])
+
+
+def test_by_goes_on_past_a_group_without_an_answer():
+    data, command = (
+        DATA.assign(arm=["0", *DATA.arm[1:]]),
+        'cv - "y ~ x" --by arm --check "rmse < 0"',
+    )
+    outcome = cvboot(f"{command} --json", data)
+    assert ["error" in each for each in outcome.documents] == [True, False, False, False]
+    assert (outcome.status, cvboot(command, DATA).status) == (1, 3)
+    assert "4 groups: 1 gave no answer, 3 failed a check." in cvboot(command, data).out
+
+
+def test_by_counts_the_rows_that_are_in_no_group():
+    documents = cvboot(
+        'cv - "y ~ x" --by arm --json', DATA.assign(arm=["", *DATA.arm[1:]])
+    ).documents
+    assert "1 row" in warnings_of(documents[0])["ungrouped_rows"]
+
+
+def test_a_group_that_the_baseline_lacks_fails(tmp_path):
+    command = 'cv - "y ~ x" --by arm --json'
+    (tmp_path / "b.json").write_text(cvboot(command, DATA[DATA.arm != "c"]).out)
+    outcome = cvboot(f"{command} --baseline {tmp_path}/b.json --check 'mse <= baseline.mse'", DATA)
+    assert [each["checks"][0]["passed"] for each in outcome.documents] == [True, True, False]

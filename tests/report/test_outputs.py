@@ -1,0 +1,146 @@
+"""Users' text stays text, numbers stay whole, and files are written whole or not at all."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cvboot.cli import runner
+from cvboot.report import page
+from tests.support import ar_series, cvboot, mixed_data, predictions, refusal
+
+DATA = mixed_data()
+NAMES = [
+    "weight [kg]",
+    "a:b:c",
+    ":smile:",
+    "[bold]x[/s]",
+    "$x$",
+    "$\\frac$",
+    "=SUM(A1)",
+    "\x1b[31mred",
+]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_and_categories_stay_text(name, tmp_path):
+    data = DATA.replace({"arm": {"c": f"z{name}"}}).rename(columns={"x": name})
+    shown = name.replace("\x1b", "\\x1b")
+    files = ["--replicates", tmp_path / "r.csv", "--plot", tmp_path / "p.svg"]
+    outcome = cvboot(["bootstrap", "-", f"y ~ `{name}` + arm", "-B", 200, *files], data)
+    assert f"\n{shown}  " in outcome.out
+    assert f"arm[z{shown}]" in outcome.out
+    assert "\x1b" not in outcome.out + outcome.err
+    header = next(csv.reader((tmp_path / "r.csv").read_text().splitlines()))
+    assert header[1] == (f"'{name}" if name.startswith("=") else shown)
+    assert f"<!-- {shown} -->" in (tmp_path / "p.svg").read_text()
+
+
+def test_labels_are_not_formulas_in_predictions():
+    data = DATA.assign(arm=DATA.arm.map({"a": "=1+1", "b": "@x", "c": "-2"}))
+    assert set(predictions('loocv - "y ~ x" --group arm', data).fold) == {"'=1+1", "'@x", "-2"}
+
+
+def test_an_escape_code_in_an_error_is_spelled_out():
+    assert "'\\x1b[2J'" in cvboot('cv - "y ~ x"', "x,y\n1,2\n2,3\n\x1b[2J,4\n").err
+
+
+@pytest.mark.parametrize("width", [1, 20, 40, 60])
+@pytest.mark.parametrize(
+    "command", ['bootstrap - "y ~ x * arm" -B 200', 'cv - "y ~ x" "y ~ x * arm" -k 2 --per-fold']
+)
+def test_no_number_is_cut_in_a_narrow_terminal(command, width, monkeypatch):
+    def numbers(columns):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        text = cvboot(command, DATA.assign(y=DATA.y * 1e-7)).out
+        # The histogram's axis has as many labels as fit.
+        text = re.sub(r"└.*\n.*", "", text)
+        return sorted(re.findall(r"-?\d\.\d+e-\d\d", text))
+
+    assert numbers(width) == numbers(300) != []
+
+
+def test_a_long_table_looks_like_a_short_one(monkeypatch):
+    short = cvboot('cv - "y ~ x" --degree 1-2 --per-fold', DATA).out
+    monkeypatch.setattr(page, "_MOST_RICH_CELLS", 0)
+    assert cvboot('cv - "y ~ x" --degree 1-2 --per-fold', DATA).out.split() == pytest.approx(
+        short.split()
+    )
+
+
+def test_predictions_name_the_rows_of_the_file():
+    data = ar_series().sample(frac=1, random_state=0).reset_index(drop=True)
+    data.loc[3, "y"] = np.nan
+    common = ["model", "row", "repeat", "fold", "observed", "predicted", "sd", "log_score"]
+    for command, more in (("cv", []), ("lfo --time t", ["time", "horizon", "lower", "upper"])):
+        found = predictions(f'{command} - "y ~ x"', data)
+        assert list(found) == common + more
+        assert found.observed.tolist() == pytest.approx(data.y[found.row - 1].tolist())
+
+
+def test_by_writes_one_file_for_all_groups(tmp_path):
+    cvboot(f'cv - "y ~ x" --by arm --predictions {tmp_path}/p.csv', DATA)
+    found = pd.read_csv(tmp_path / "p.csv")
+    assert found.sort_values("row").by.tolist() == DATA.arm.tolist()
+    cvboot(f'bootstrap - "y ~ x" -B 50 --by arm --replicates {tmp_path}/r.csv', DATA)
+    assert pd.read_csv(tmp_path / "r.csv").groupby(["by", "statistic"]).size().tolist() == [50] * 6
+
+
+@pytest.mark.parametrize("options", ['"y ~ log(x)"', '"y ~ x" --by fold -k 15 --group site'])
+def test_a_failed_run_leaves_an_existing_file_whole(options, tmp_path):
+    (tmp_path / "p.csv").write_text("kept")
+    assert cvboot(f"cv - {options} --predictions {tmp_path}/p.csv", DATA).status == 1
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"p.csv": "kept"}
+
+
+def test_an_output_may_not_be_an_input(tmp_path):
+    DATA.to_csv(path := tmp_path / "d.csv")
+    (tmp_path / "link.csv").symlink_to(path)
+    before = path.read_text()
+    for target in (path, tmp_path / "link.csv"):
+        assert "also an input" in refusal(["cv", path, "y ~ x", "--predictions", target], status=2)
+    assert path.read_text() == before
+
+
+def test_an_unwritable_path_is_named():
+    assert "nowhere/p.csv" in refusal('cv - "y ~ x" --predictions nowhere/p.csv', DATA)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ('cv four_points.csv "y ~ x" --fold-column fold', ["Without fold 1", "Without fold 2"]),
+        (
+            'cv auto.csv "mpg ~ horsepower" --degree 1-4 --holdout 0.5 --repeats 3',
+            ["Each repeat", "Degree"],
+        ),
+        (
+            'cv cubic_train.csv "y ~ x" --degree 0-10 -k 4 --test cubic_test.csv',
+            ["Test", "In-sample"],
+        ),
+        ('cv cubic_train.csv "y ~ ns(x, 3)" --test cubic_test.csv', ["Not held out"]),
+        ('loocv auto.csv "mpg ~ weight" "mpg ~ weight + year"', ["mpg ~ weight + year"]),
+        ('cv auto.csv "I(mpg > 23) ~ weight + year" --family binomial', ["Held-out prediction"]),
+        ('lfo nile.csv "volume ~ year" --time year --degree 0-1', ["90% interval", "Degree"]),
+        ('bootstrap auto.csv "mpg ~ weight" -B 500', ["Intercept", "95% interval"]),
+        ('bootstrap auto.csv --stat "sd(mpg) * 0" -B 500', ["Estimate"]),
+    ],
+)
+def test_each_kind_of_result_has_its_picture(command, words, tmp_path):
+    assert cvboot(f"{command} --plot {tmp_path}/p.svg").status == 0
+    drawn = (tmp_path / "p.svg").read_text()
+    assert [word for word in words if f"<!-- {word} -->" not in drawn] == []
+
+
+@pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("PDF", b"%PDF")])
+def test_the_file_name_decides_the_format(kind, start, tmp_path):
+    cvboot(f'lfo nile.csv "volume ~ 1" --plot {tmp_path}/p.{kind}')
+    assert Path(f"{tmp_path}/p.{kind}").read_bytes().startswith(start)
+
+
+def test_without_matplotlib_the_message_says_how_to_get_it(monkeypatch):
+    monkeypatch.setattr(runner, "find_spec", lambda _: None)
+    assert "pip install" in refusal('cv - "y ~ x" --plot p.png', DATA, status=2)
