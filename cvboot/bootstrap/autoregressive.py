@@ -25,9 +25,6 @@ class Innovations(FixedDesign):
         super().__init__(regression, Units(len(fit.steps)), always_refits)
         self.fit, self.rho, self.steps = fit, float(fit.ar[0]), fit.steps - fit.steps[0]
 
-    def at_once(self) -> int:
-        return 20 if self.refits else 2**20 // (len(self.steps) * (self.regression.width + 1))
-
     def draw(self, rng: Generator, size: int) -> Floats:
         pool: Floats = self.fit.innovations - self.fit.innovations.mean()
         return pool.take(rng.integers(0, len(pool), (size, self.steps[-1] + 1)))
@@ -49,18 +46,14 @@ class Innovations(FixedDesign):
         return np.ascontiguousarray(self.regression.q.T)
 
     def __call__(self, drawn: Floats, wants_errors: bool) -> Replicates:
-        shocks = drawn.copy()
-        shocks[:, 0] /= np.sqrt(1 - self.rho**2)
-        series = lfilter([1], [1, -self.rho], shocks)[:, self.steps]
-        p = self.regression.width
-        z = np.concatenate(
-            [np.broadcast_to(self._columns[:, None], (p, *series.shape)), series[None]]
-        )
-        sums = ar_likelihood.Sums.of(z, self.steps)
+        drawn[:, 0] /= np.sqrt(1 - self.rho**2)
+        series, p = lfilter([1], [1, -self.rho], drawn), self.regression.width
+        series = series if series.shape[1] == len(self.steps) else series[:, self.steps]
+        sums = ar_likelihood.Sums.of(self._columns, series, self.steps)
         with np.errstate(all="ignore"):
             theta, found = ar_likelihood.maximise(sums)
             if self.refits:
-                theta = np.array([self._refitted_theta(each) for each in z.swapaxes(0, 1)])
+                theta = np.array([self._refitted_theta(each) for each in series])
             grams = np.moveaxis(sums.whitened(theta)[0], -1, 0)
             found &= ~is_near_singular(unit_diagonal(grams), 1e-12)
         grams[~found] = np.eye(p + 1)
@@ -73,6 +66,7 @@ class Innovations(FixedDesign):
         errors = self._errors(variance, inverse, np.tanh(theta)) if wants_errors else None
         return Replicates(np.where(found[:, None], values, np.nan), errors)
 
-    def _refitted_theta(self, z: Floats) -> float:
+    def _refitted_theta(self, series: Floats) -> float:
+        z = np.vstack([self._columns, series])
         ar = attempt(maximise, z / np.sqrt(np.mean(z * z, axis=1, keepdims=True)), self.steps, 1)
         return np.nan if isinstance(ar, Undetermined) else float(np.arctanh(ar[0]))

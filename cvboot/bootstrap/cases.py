@@ -1,9 +1,11 @@
 """A regression's replicates when rows, groups or blocks are resampled."""
 
+from typing import TypeGuard
+
 import numpy as np
 
 from cvboot.arrays import Bools, Floats
-from cvboot.bootstrap.draws import Draw, per_unit
+from cvboot.bootstrap.draws import Blocks, Draw, UnitValues, per_unit
 from cvboot.bootstrap.products import Products
 from cvboot.bootstrap.regression import Regression, meat_of, residuals_of, row_meat, sandwich
 from cvboot.bootstrap.results import Replicates
@@ -24,17 +26,21 @@ class CaseReplicator:
         self.regression = regression
         self.refits = always_refits or regression.fit.family is not Family.GAUSSIAN
         self.products = None if self.refits else Products.if_small(regression, units)
-        self.rare_levels = _rare_levels(regression, units)
+        self.rare_levels = UnitValues(_rare_levels(regression, units))
 
-    def at_once(self, in_blocks: bool, wants_errors: bool) -> int:
-        """How many resamples to take together, so that memory stays bounded."""
+    def at_once(self, draw: Draw) -> int:
+        """How many of a draw's resamples to take together, so that memory stays bounded."""
         n, p = self.regression.fit.n, self.regression.width
-        if self.refits:
-            return 20
-        if self.products is None or (in_blocks and wants_errors):
+        if self._sums_long_blocks(draw):
+            return 2**20 // (p * p * (p + draw.count))
+        if self.products is None or isinstance(draw, Blocks):
             return 2**19 // (n * p)
-        by_group = len(self.products.sums) * p if len(self.products.sums) < n else 0
-        return 2**21 // max(p * p, by_group)
+        return 2**21 // max(p * p, 0 if draw.has_independent_rows else len(draw.units) * p)
+
+    def _sums_long_blocks(self, draw: Draw) -> TypeGuard[Blocks]:
+        if self.products is None or not isinstance(draw, Blocks):
+            return False
+        return draw.are_long(len(self.products.left))
 
     def __call__(self, draw: Draw, wants_errors: bool) -> Replicates:
         shifts, errors = np.full((2, len(draw), len(self.regression.targets)), np.nan)
@@ -80,7 +86,7 @@ class CaseReplicator:
         unsure = is_near_singular(grams, _LEAST_EIGENVALUE)
         inverse = np.linalg.inv(np.where(unsure[:, None, None], identity, grams))
         is_known = np.repeat(~unsure[:, None], len(self.regression.targets), axis=1)
-        if unsure.any() and self.rare_levels.size:
+        if unsure.any() and self.rare_levels.values.size:
             at = np.flatnonzero(unsure)
             lost = (draw.totals(self.rare_levels)[at] == 0).sum(axis=1)
             values, vectors = np.linalg.eigh(grams[at])
@@ -94,7 +100,9 @@ class CaseReplicator:
 
     def _meat(self, draw: Draw, moved: Floats, inverse: Floats) -> Floats:
         products, q = self.products, self.regression.q
-        if products is None or draw.blocks is not None:
+        if products and self._sums_long_blocks(draw):
+            return products.block_meat(draw, moved)
+        if products is None or isinstance(draw, Blocks):
             return row_meat(draw, q, self.regression.residuals - moved @ q.T, inverse, np.ones(1))
         if draw.has_independent_rows:
             return products.hc3_meat(draw, moved, inverse)

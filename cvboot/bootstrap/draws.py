@@ -1,5 +1,6 @@
 """A batch of resamples, as the number of times that each holds each row or group."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,33 +15,45 @@ _MOST_SEPARATE_COLUMNS = 3
 
 
 @dataclass(frozen=True)
-class Blocks:
-    """Each resample's runs of rows. One that wraps around stops past the last row."""
+class UnitValues:
+    """(units, k) values that resamples add up."""
 
-    starts: Ints
-    stops: Ints
-    weight: float = 1.0
+    values: Floats
+
+    @cached_property
+    def total(self) -> Floats:
+        return np.asarray(self.values.sum(axis=0))
+
+    @cached_property
+    def running(self) -> Floats:
+        """Sums of the rows before each, twice around, for blocks that wrap."""
+        return running_sums(self.values)
+
+
+def running_sums(values: Floats) -> Floats:
+    once = np.cumsum(np.ascontiguousarray(values), axis=-2)
+    last = once[..., -1:, :]
+    return np.concatenate([np.zeros_like(last), once, once + last], axis=-2)
 
 
 @dataclass(frozen=True)
-class Draw:
+class Draw(ABC):
     units: Units
-    # (resamples, units)
-    counts: Ints
-    blocks: Blocks | None = None
 
-    def __len__(self) -> int:
-        return len(self.counts)
+    @abstractmethod
+    def __len__(self) -> int: ...
 
-    def __getitem__(self, which: slice | Ints) -> "Draw":
-        blocks = self.blocks
-        if blocks:
-            blocks = replace(blocks, starts=blocks.starts[which], stops=blocks.stops[which])
-        return Draw(self.units, self.counts[which], blocks)
+    @abstractmethod
+    def __getitem__(self, which: slice | Ints) -> "Draw": ...
+
+    @property
+    @abstractmethod
+    def counts(self) -> Ints:
+        """(resamples, units)"""
 
     @property
     def has_independent_rows(self) -> bool:
-        return self.blocks is None and self.units.groups is None
+        return self.units.groups is None
 
     @cached_property
     def weights(self) -> Floats:
@@ -50,43 +63,116 @@ class Draw:
     def row_counts(self) -> Ints:
         return self.units.to_rows(self.counts)
 
-    def totals(self, per_unit: Floats) -> Floats:
-        """(units, k) to (resamples, k): the sums over each resample."""
-        if per_unit.shape[1] > _MOST_SEPARATE_COLUMNS:
-            return np.asarray(np.dot(self.weights, per_unit))
-        return np.column_stack([np.dot(self.weights, column) for column in per_unit.T])
+    def totals(self, per_unit: UnitValues) -> Floats:
+        """(resamples, k): the sums over each resample."""
+        if per_unit.values.shape[1] > _MOST_SEPARATE_COLUMNS:
+            return np.asarray(np.dot(self.weights, per_unit.values))
+        return np.column_stack([np.dot(self.weights, column) for column in per_unit.values.T])
 
-    def parts(self, per_unit: Floats) -> tuple[Floats, Floats]:
-        """Sums over the independent parts of each resample, and how often each part is in it.
+    def parts(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
+        """(resamples or 1, parts, k) sums over independent parts, and how often each is drawn."""
+        return per_unit.values[None], self.weights
 
-        `per_unit` is (resamples or 1, units, k), and the sums are (resamples or 1, parts, k).
-        """
-        if self.blocks is None:
-            return per_unit, self.weights
-        n, running = per_unit.shape[1], np.cumsum(per_unit, axis=1)
-        samples = np.arange(len(per_unit))[:, None]
+    def own_parts(self, per_unit: Floats) -> tuple[Floats, Floats]:
+        """The same for (resamples, units, k) values, which differ between resamples."""
+        return per_unit, self.weights
 
-        def before(row: Ints) -> Floats:
-            laps, last = np.divmod(row - 1, n)
-            return np.asarray(running[samples, last] + laps[..., None] * running[:, -1:])
 
-        weights = np.full(self.blocks.starts.shape, self.blocks.weight)
-        return before(self.blocks.stops) - before(self.blocks.starts), weights
+@dataclass(frozen=True)
+class Counted(Draw):
+    table: Ints
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, which: slice | Ints) -> Draw:
+        return Counted(self.units, self.table[which])
+
+    @property
+    def counts(self) -> Ints:
+        return self.table
+
+
+@dataclass(frozen=True)
+class Blocks(Draw):
+    """(resamples, blocks) runs of rows. One that wraps around stops past the last row."""
+
+    starts: Ints
+    stops: Ints
+    # How many times over the blocks cover the series.
+    laps: int = 1
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, which: slice | Ints) -> Draw:
+        return replace(self, starts=self.starts[which], stops=self.stops[which])
+
+    @property
+    def has_independent_rows(self) -> bool:
+        return False
+
+    @cached_property
+    def counts(self) -> Ints:
+        n = len(self.units)
+        steps = tally(self.starts % n, n) - tally(self.stops % n, n)
+        steps[:, 0] += (self.stops // n - self.starts // n).sum(axis=1)
+        return np.asarray(np.cumsum(steps, axis=1, out=steps) // self.laps)
+
+    @property
+    def count(self) -> int:
+        """Of blocks in each resample."""
+        return len(self.starts.T)
+
+    def are_long(self, columns: int) -> bool:
+        """Whether differences of running sums cost less than a pass over the rows."""
+        return self.count * columns < 4 * len(self.units)
+
+    def totals(self, per_unit: UnitValues) -> Floats:
+        if not self.are_long(per_unit.values.shape[1]):
+            return super().totals(per_unit)
+        sums, weights = self.parts(per_unit)
+        return np.asarray(weights[:, None] @ sums)[:, 0]
+
+    def parts(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
+        sums = per_unit.running.take(self.stops, axis=0)
+        sums -= per_unit.running.take(self.starts, axis=0)
+        return sums, np.full(self.starts.shape, 1 / self.laps)
+
+    def own_parts(self, per_unit: Floats) -> tuple[Floats, Floats]:
+        running, samples = running_sums(per_unit), np.arange(len(self))[:, None]
+        sums = running[samples, self.stops] - running[samples, self.starts]
+        return sums, np.full(self.starts.shape, 1 / self.laps)
 
 
 @dataclass(frozen=True)
 class LeftOut(Draw):
-    """Jackknife samples. `counts` only names the unit that each lacks, so that n of them fit."""
+    """Jackknife samples, each held as the one unit that it lacks, so that n of them fit."""
+
+    lacking: Ints
+
+    def __len__(self) -> int:
+        return len(self.lacking)
 
     def __getitem__(self, which: slice | Ints) -> Draw:
-        return Draw(self.units, (np.arange(len(self.units)) != self.counts[which, None]).view("u1"))
+        return LeftOut(self.units, self.lacking[which])
 
-    def totals(self, per_unit: Floats) -> Floats:
-        return np.asarray(per_unit.sum(axis=0) - per_unit[self.counts])
+    @cached_property
+    def counts(self) -> Ints:
+        return np.asarray(np.arange(len(self.units)) != self.lacking[:, None]).view(np.uint8)
+
+    def totals(self, per_unit: UnitValues) -> Floats:
+        return np.asarray(per_unit.total - per_unit.values[self.lacking])
 
 
-def whole_sample(units: Units, blocks: Blocks | None = None) -> Draw:
-    return Draw(units, np.ones((1, len(units)), np.uint8), blocks)
+def tally(indices: Ints, n: int) -> Ints:
+    """Count each row's indices. Overwrites them."""
+    indices += np.arange(len(indices))[:, None] * n
+    return np.bincount(indices.ravel(), minlength=len(indices) * n).reshape(-1, n)
+
+
+def whole_sample(units: Units) -> Draw:
+    return Counted(units, np.ones((1, len(units)), np.uint8))
 
 
 def per_unit(units: Units, values: Floats) -> Floats:

@@ -35,7 +35,8 @@ class FixedDesign(ABC):
     def __call__(self, drawn: Floats, wants_errors: bool) -> Replicates: ...
 
     def at_once(self) -> int:
-        return 20 if self.refits else 2**21 // self.regression.width**2
+        """How many resamples to take together, so that memory stays bounded."""
+        return 2**21 // self.regression.width**2
 
     def _moved(self, errors: Floats) -> Floats:
         q = self.regression.q

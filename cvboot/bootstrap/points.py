@@ -51,7 +51,7 @@ def _assignments(text: str, design: Design, table: Table) -> dict[str, str]:
 def _value(name: str, text: str, design: Design, table: Table) -> Column:
     nodes = [f.node for f in design.formula.factors if name in (c.head for c in f.node.columns())]
     is_label = all(node.is_call("factor") and node.args[0].kind == "name" for node in nodes)
-    column = table.labels(name, False) if is_label else table.column(name)
+    column = table.labels(name, as_factor=True) if is_label else table.column(name)
     if isinstance(column, Categories):
         return Categories(np.array([level_code(column, text, name)]), column.levels)
     try:

@@ -6,8 +6,8 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Floats
-from cvboot.bootstrap.draws import Draw, per_unit
-from cvboot.bootstrap.regression import LEAST_REST, Regression
+from cvboot.bootstrap.draws import Blocks, Draw, UnitValues, per_unit
+from cvboot.bootstrap.regression import LEAST_REST, Regression, meat_of
 from cvboot.splits.units import Units
 
 _MOST_BYTES = 2**28
@@ -29,6 +29,7 @@ class Products:
         for span in parallel.spans(len(self.left), 2**22 // len(self.rows)):
             by_row = self.rows[:, self.left[span]] * self.rows[:, self.right[span]]
             self.sums[:, span] = per_unit(units, by_row)
+        self._values = UnitValues(self.sums)
 
     @classmethod
     def if_small(cls, regression: Regression, units: Units) -> "Products | None":
@@ -37,7 +38,7 @@ class Products:
 
     def grams(self, draw: Draw) -> Floats:
         """(resamples, width, width + 1): Qᵀ [Q e] of each resample."""
-        return draw.totals(self.sums)[:, self.position[:-1]]
+        return draw.totals(self._values)[:, self.position[:-1]]
 
     @cached_property
     def _by_unit(self) -> Floats:
@@ -52,6 +53,14 @@ class Products:
         """(resamples, units, width): how much each unit's Qᵀe falls as the coefficients shift."""
         moved = shifts @ self._by_unit[..., :-1].reshape(-1, self.width).T
         return np.asarray(moved.reshape(len(shifts), -1, self.width))
+
+    def block_meat(self, draw: Blocks, shifts: Floats) -> Floats:
+        """Each block's Qᵀe at the shifted coefficients is linear in its sums of products."""
+        sums, weights = draw.parts(self._values)
+        to_scores = np.zeros((len(shifts), len(self.left), self.width))
+        to_residuals = np.column_stack([-shifts, np.ones(len(shifts))])
+        to_scores[:, self.position[:-1], np.arange(self.width)[:, None]] = to_residuals[:, None]
+        return meat_of(sums @ to_scores, weights)
 
     def hc3_meat(self, draw: Draw, shifts: Floats, inverse: Floats) -> Floats:
         """Leverages and the meat are each one product too, taken in blocks that stay in cache."""

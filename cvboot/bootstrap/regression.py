@@ -14,6 +14,7 @@ from cvboot.models.curve import EVERY_ROW
 from cvboot.models.fit import Fit
 from cvboot.models.predictive import Predictive, inverse_link
 from cvboot.settings import Family
+from cvboot.splits.units import Units
 
 # A row with leverage this near to 1 is fitted exactly, and has no residual to inflate.
 LEAST_REST = 1e-6
@@ -111,13 +112,13 @@ class Regression:
         """With the variance of the errors: e / √(1 - h)."""
         return np.asarray(self.residuals / np.sqrt(self.rest))
 
-    def influence(self, draw: Draw) -> Floats:
+    def influence(self, units: Units) -> Floats:
         """(units, targets): how far each target falls without a unit.
 
         Exact for least squares without a row, and one Newton step otherwise.
         """
         by_row = self.q * (self.residuals / self.rest)[:, None]
-        return np.asarray(per_unit(draw.units, by_row) @ self.q_targets.T)
+        return np.asarray(per_unit(units, by_row) @ self.q_targets.T)
 
 
 def residuals_of(fit: Fit, block: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
@@ -149,4 +150,4 @@ def row_meat(
         inflated = residuals / np.maximum(1 - leverage, LEAST_REST)
         return meat_of(x[None], np.where(draw.counts > 0, draw.weights * inflated**2, 0))
     drawn = np.where(draw.row_counts > 0, residuals, 0)
-    return meat_of(*draw.parts(per_unit(draw.units, x * drawn[..., None])))
+    return meat_of(*draw.own_parts(per_unit(draw.units, x * drawn[..., None])))

@@ -1,6 +1,5 @@
 """Draw resamples in batches, and work out every statistic on each."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Floats, Ints
-from cvboot.bootstrap.draws import Draw, LeftOut, whole_sample
+from cvboot.bootstrap.draws import Counted, Draw, LeftOut, UnitValues
 from cvboot.bootstrap.results import Replicates
 from cvboot.bootstrap.schemes import Cases, CircularBlocks
 from cvboot.bootstrap.statistics import Statistics
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
 
 _BATCH_VALUES = 2**21
 _MOST_IN_BATCH = 1024
+_REFITS_IN_TASK = 20
 # The jackknife of a statistic without a closed form leaves out this many random sets of units.
 _JACKKNIFE_SETS = 1000
 
@@ -51,20 +51,23 @@ class Replicator:
     def run(self, resamples: int, seed: int, width: int) -> Replicates:
         """Random streams belong to batches, so no result depends on how they are shared out."""
         size = int(np.clip(_BATCH_VALUES // self.units.n_rows, 1, _MOST_IN_BATCH))
-        at_once = size
-        if self.cases:
-            at_once = self.cases.at_once(isinstance(self.scheme, CircularBlocks), self.wants_errors)
-        elif not isinstance(self.scheme, Cases | CircularBlocks):
-            at_once = self.scheme.at_once()
         refits = self.model is not None and self.model.refits
 
-        def work(task: tuple[int, list[slice]]) -> list[Replicates]:
-            batch, spans = task
+        def work(task: tuple[int, slice]) -> list[Replicates]:
+            batch, share = task
             rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[batch]))
-            drawn = self.scheme.draw(rng, min(size, resamples - batch * size))
+            drawn = self.scheme.draw(rng, min(size, resamples - batch * size))[share]
+            spans = parallel.spans(len(drawn), self._at_once(drawn))
             return [self._measure(drawn[span]) for span in spans]
 
-        tasks = list(_tasks(resamples, size, at_once, refits))
+        # Refits cost far more than drawing a batch again, so theirs is shared among several tasks.
+        tasks = [
+            (batch, share)
+            for batch, whole in enumerate(parallel.spans(resamples, size))
+            for share in parallel.spans(
+                whole.stop - whole.start, _REFITS_IN_TASK if refits else size
+            )
+        ]
         spread = parallel.for_fits(self.units.n_rows, width) if refits else parallel.in_threads
         values = np.empty((resamples, width), order="F")
         errors, reason, done = np.empty_like(values) if self.wants_errors else None, None, 0
@@ -74,6 +77,12 @@ class Replicator:
             if errors is not None:
                 errors[span] = part.errors
         return Replicates(values, errors, reason)
+
+    def _at_once(self, drawn: Draw | Floats) -> int:
+        if isinstance(drawn, Draw):
+            return self.cases.at_once(drawn) if self.cases and not self.cases.refits else len(drawn)
+        assert not isinstance(self.scheme, Cases | CircularBlocks)
+        return self.scheme.at_once()
 
     def _measure(self, drawn: Draw | Floats) -> Replicates:
         if isinstance(drawn, Draw):
@@ -94,7 +103,7 @@ class Replicator:
     def jackknife(self, seed: int) -> tuple[Floats, Ints | None]:
         """Every column without each unit, or each of some sets of units; and those sets' strata."""
         units, count = self.units, len(self.units)
-        influence = self.model.regression.influence(whole_sample(units)) if self.model else None
+        influence = UnitValues(self.model.regression.influence(units)) if self.model else None
         labels, size = np.arange(count), max(1, _BATCH_VALUES // units.n_rows)
         needs_counts = self.statistics is not None and self.statistics.needs_counts
         if needs_counts and count > _JACKKNIFE_SETS:
@@ -105,22 +114,13 @@ class Replicator:
             left_out = np.arange(span.start, span.stop)
             draw: Draw = LeftOut(units, left_out)
             if needs_counts:
-                draw = Draw(units, (labels != left_out[:, None]).view(np.uint8))
+                draw = Counted(units, (labels != left_out[:, None]).view(np.uint8))
             model = None
             if self.model and influence is not None:
-                shifts = draw.totals(influence) - influence.sum(axis=0)
+                shifts = draw.totals(influence) - influence.total
                 model = Replicates(self.model.regression.values(shifts))
             return self._with_statistics(draw, model, False).values
 
         spans = parallel.spans(count, size if needs_counts else 2**17)
         values = np.vstack(list(parallel.in_threads(work, spans, "Jackknife")))
         return values, units.strata if count == len(units) else None
-
-
-def _tasks(
-    resamples: int, size: int, at_once: int, refits: bool
-) -> Iterator[tuple[int, list[slice]]]:
-    """Refits cost far more than drawing a batch again, so theirs is cut into several tasks."""
-    for batch, whole in enumerate(parallel.spans(resamples, size)):
-        spans = parallel.spans(whole.stop - whole.start, at_once)
-        yield from ((batch, [span]) for span in spans) if refits else [(batch, spans)]

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from cvboot.arrays import Floats, Ints
-from cvboot.bootstrap.draws import Blocks, Draw, whole_sample
-from cvboot.splits.folds import offsets
+from cvboot.bootstrap.draws import Blocks, Counted, Draw, tally, whole_sample
+from cvboot.splits.folds import Folds
 from cvboot.splits.units import Units
 
 # From this many units, counts are drawn directly rather than tallied from indices.
@@ -27,29 +27,36 @@ class Cases:
 
     def draw(self, rng: Generator, size: int) -> Draw:
         n = len(self.units)
-        if self.units.strata is None and n >= _MANY_UNITS:
-            return Draw(self.units, multinomial_counts(rng, size, n))
-        return Draw(self.units, _tally(self.indices(rng, size), n))
+        if self.units.strata is None:
+            if n >= _MANY_UNITS:
+                return Counted(self.units, multinomial_counts(rng, size, n))
+        elif self._strata.sizes.min() >= _MANY_UNITS:
+            counts = [multinomial_counts(rng, size, own) for own in self._strata.sizes.tolist()]
+            return Counted(self.units, np.hstack(counts).take(self._places, axis=1))
+        return Counted(self.units, tally(self.indices(rng, size), n))
 
     def indices(self, rng: Generator, size: int) -> Ints:
         """(size, units): in each unit's place, one from the same stratum."""
         n = len(self.units)
         if self.units.strata is None:
             return rng.integers(0, n, (size, n))
-        order, starts, sizes = self._strata
-        return np.asarray(order[starts + (rng.random((size, n)) * sizes).astype(np.intp)])
+        starts, sizes = self._bounds
+        return self._strata.rows.take(starts + (rng.random((size, n)) * sizes).astype(np.intp))
 
     @cached_property
-    def _strata(self) -> tuple[Ints, Ints, Ints]:
-        strata = np.asarray(self.units.strata)
-        sizes = np.bincount(strata)
-        return np.argsort(strata, kind="stable"), offsets(sizes)[strata], sizes[strata]
+    def _strata(self) -> Folds:
+        distinct, labels = np.unique(np.asarray(self.units.strata), return_inverse=True)
+        return Folds.from_labels(labels, len(distinct))
 
+    @cached_property
+    def _places(self) -> Ints:
+        """Where each unit comes when they are sorted by stratum."""
+        return np.argsort(self._strata.rows)
 
-def _tally(indices: Ints, n: int) -> Ints:
-    """Count each row's indices. Overwrites them."""
-    indices += np.arange(len(indices))[:, None] * n
-    return np.bincount(indices.ravel(), minlength=len(indices) * n).reshape(-1, n)
+    @cached_property
+    def _bounds(self) -> tuple[Ints, Ints]:
+        own = self._strata.fold_of[self._places]
+        return self._strata.starts[own], self._strata.sizes[own]
 
 
 def multinomial_counts(rng: Generator, size: int, n: int) -> Ints:
@@ -84,7 +91,7 @@ def block_sums(counts: Ints) -> Ints:
     return np.asarray(np.add.reduceat(counts, starts, axis=1, dtype=kind))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=1024)
 def _poisson_table(n: int) -> tuple[list[int], Floats]:
     """The byte values at which a count steps up, and the distribution for the bytes left over."""
     means = 1 - np.linspace(2.5, 6, 50)[:, None] / math.sqrt(n)
@@ -118,18 +125,13 @@ class CircularBlocks:
         """Every block once, scaled down to one series' worth."""
         starts = np.arange(self.span)[None]
         rows = self._rows_before
-        blocks = Blocks(rows[starts], rows[starts + self.length], 1 / self.length)
-        return whole_sample(Units(len(self.steps)), blocks)
+        return Blocks(Units(len(self.steps)), rows[starts], rows[starts + self.length], self.length)
 
     def draw(self, rng: Generator, size: int) -> Draw:
-        n, ends = len(self.steps), np.minimum(self._ends(rng, size), self.span)
+        ends = np.minimum(self._ends(rng, size), self.span)
         first = rng.integers(0, self.span, ends.shape)
-        starts = self._rows_before[first]
         stops = self._rows_before[first + np.diff(ends, axis=1, prepend=0)]
-        counts = _tally(starts % n, n)
-        counts -= _tally(stops % n, n)
-        counts[:, 0] += (stops // n - starts // n).sum(axis=1)
-        return Draw(Units(n), np.cumsum(counts, axis=1, out=counts), Blocks(starts, stops))
+        return Blocks(Units(len(self.steps)), self._rows_before[first], stops)
 
     def _ends(self, rng: Generator, size: int) -> Ints:
         count = -(-self.span // self.length)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.bootstrap.draws import Draw, per_unit
+from cvboot.bootstrap.draws import Counted, Draw, UnitValues, per_unit
 from cvboot.bootstrap.schemes import SUMMED_BLOCK, block_sums
 from cvboot.splits.units import Units
 
@@ -55,7 +55,10 @@ class Sample:
         means = first / count[:, None]
         products = second.reshape(-1, k, k) - first[:, None] * means[..., None]
         moments = Moments(count, means + self._centre, products)
-        lost = np.einsum("bii->bi", products) < _LEAST_SHARE * second[:, :: k + 1]
+        # Blocks and the jackknife subtract from sums over all rows.
+        subtracts = not isinstance(draw, Counted)
+        sizes = np.maximum(second, self._sums.total[k + 1 :] * subtracts)[:, :: k + 1]
+        lost = np.einsum("bii->bi", products) < _LEAST_SHARE * sizes
         again = np.flatnonzero(lost.any(axis=1))
         if len(again):
             exact = self._two_pass(draw[again].row_counts)
@@ -73,11 +76,13 @@ class Sample:
         return np.asarray(np.quantile(self.kept, 0.5, axis=0, method="lower"))
 
     @cached_property
-    def _sums(self) -> Floats:
+    def _sums(self) -> UnitValues:
         inside = self.inside[0][:, None]
         centred = (self.values[0] - self._centre) * inside
         squares = (centred[:, None] * centred[..., None]).reshape(len(centred), -1)
-        return np.asfortranarray(per_unit(self.units, np.hstack([inside, centred, squares])))
+        return UnitValues(
+            np.asfortranarray(per_unit(self.units, np.hstack([inside, centred, squares])))
+        )
 
     def _two_pass(self, counts: Ints) -> Moments:
         weights = (counts * self.inside).astype(np.float64)
@@ -92,7 +97,7 @@ class Sample:
         """HC3 for independent rows, and otherwise from the sums of groups or blocks."""
         if draw.has_independent_rows:
             return np.asarray(np.sqrt(moments.products[:, 0, 0]) / (moments.count - 1))
-        sums, weights = draw.parts(self._sums[None, :, :2])
+        sums, weights = draw.parts(self._sums)
         scores = sums[..., 1] - sums[..., 0] * (moments.means - self._centre)
         return np.asarray(
             np.sqrt(np.einsum("bk,bk,bk->b", weights, scores, scores)) / moments.count

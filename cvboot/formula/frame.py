@@ -83,7 +83,7 @@ def _read(table: Table, inputs: dict[Node, Column], node: Node) -> Value | None:
         return None
     if node not in inputs:
         name = node.columns()[0]
-        column = table.labels(name.head, False) if node.args else table.column(name.head)
+        column = table.labels(name.head, as_factor=True) if node.args else table.column(name.head)
         earlier = np.arange(len(table)) - name.lag if name.lag else None
         inputs[node] = column if earlier is None else take(column, np.maximum(earlier, -1))
     return inputs[node]

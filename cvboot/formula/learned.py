@@ -1,6 +1,7 @@
 """Variables that learn from the training rows: scale(), center(), poly(), ns() and bs()."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from cvboot.formula.frame import Frame
 from cvboot.formula.polynomials import Polynomials
 from cvboot.formula.syntax import Node, arguments, whole_number
 from cvboot.formula.terms import poly_arguments
-from cvboot.formula.variables import BASES, SCALERS
+from cvboot.formula.variables import BASES, SCALERS, is_learned
 
 
 class Undetermined(DataError):
@@ -81,12 +82,12 @@ class _Spline:
         self.width = least + (0 if self.knots is None else len(self.knots))
         if "df" in given:
             self.width = whole_number(given["df"], "df", least, limits.DESIGN_COLUMNS)
-        self.inner_knots = self.width - least
+        self.shares = np.linspace(0, 1, 2 + (self.width - least) * (self.knots is None))
 
     def basis(self, x: Floats, train: Ints | slice) -> Floats:
         from scipy.interpolate import BSpline
 
-        marks = np.quantile(x[train], np.linspace(0, 1, self.inner_knots + 2))
+        marks = np.quantile(x[train], self.shares)
         low, high = marks[[0, -1]]
         if not low < high:
             raise Undetermined(f"{self.call.text} needs more than one distinct value")
@@ -114,3 +115,23 @@ class _Spline:
 def _listed_knots(node: Node) -> Floats:
     items = node.args if node.is_call("c") else (node,)
     return np.sort([float(numeric(item, lambda _: None)) for item in items])
+
+
+def leave_one_out_classes(nodes: Sequence[Node], frame: Frame) -> Ints | None:
+    """Label rows so that leaving out any one of a class gives the same knots.
+
+    A knot comes from two neighbouring sorted values, so it only matters on which side of them the
+    row lies. None unless splines of plain variables are all that is learned.
+    """
+    n, labels = len(frame), np.zeros(len(frame), np.intp)
+    for node in filter(is_learned, nodes):
+        spline = _Spline(node) if node.is_call("ns", "bs") else None
+        x = frame.values.get(spline.variable) if spline else None
+        if spline is None or not isinstance(x, np.ndarray):
+            return None
+        ranks = np.empty(n, np.intp)
+        ranks[np.argsort(x)] = np.arange(n)
+        below = np.floor(spline.shares * (n - 2))
+        sides = np.searchsorted(np.union1d(below, below + 1), ranks)
+        labels = np.unique(labels * (sides.max() + 1) + sides, return_inverse=True)[1]
+    return labels

@@ -10,11 +10,11 @@ from cvboot.arrays import Floats, Ints
 from cvboot.errors import counted
 from cvboot.formula.design import Design
 from cvboot.formula.learned import Undetermined
-from cvboot.models import ar_likelihood
+from cvboot.models import ar_higher, ar_likelihood
 from cvboot.models.fit import Fit
 from cvboot.models.forecast import OriginFits
 from cvboot.models.least_squares import fit_least_squares, solve
-from cvboot.models.triangle import factorise, is_exact, r_factor, response_size
+from cvboot.models.triangle import factorise, r_factor
 
 _MOST_ROUNDS = 200
 # Errors further back than this tell next to nothing about the state after a hole.
@@ -94,7 +94,7 @@ def fit_ar(design: Design, rows: slice, order: int) -> ArFit:
     errors = size * (z[-1] - shift @ z[:-1])
     root = start.root @ root
     fit = ArFit(start, steps, coefficients, root, ar, errors, size * innovations, variances)
-    if is_exact(fit.rss, start.n, response_size(triangle)):
+    if triangle.is_exact(fit.rss):
         raise Undetermined(_NO_NOISE)
     return fit
 
@@ -110,12 +110,9 @@ def _given(z: Floats, steps: Ints, ar: Floats) -> tuple[Floats, Floats, Floats, 
 def maximise(z: Floats, steps: Ints, order: int) -> Floats:
     """Alternate between the coefficients and the AR parameters, until neither moves.
 
-    That climbs the nearest peak, so it starts from AR(1)'s highest.
+    That climbs the nearest peak, so it starts from the highest that a search finds.
     """
-    theta, found = ar_likelihood.maximise(ar_likelihood.Sums.of(z[:, None], steps))
-    if not found[0]:
-        raise Undetermined("the likelihood has no peak with a stationary ρ")
-    ar, least = np.append(np.tanh(theta), np.zeros(order - 1)), np.inf
+    ar, least = _start(z, steps, order), np.inf
     best = ar
     for _ in range(_MOST_ROUNDS):
         shift, _, innovations, variances = _given(z, steps, ar)
@@ -129,6 +126,17 @@ def maximise(z: Floats, steps: Ints, order: int) -> Floats:
         if np.abs(ar - best).max() < 1e-9:
             return best
     raise Undetermined("the fit did not converge")
+
+
+def _start(z: Floats, steps: Ints, order: int) -> Floats:
+    if order > 1:
+        # Closing up any holes is near enough for a start.
+        theta = ar_higher.maximise(ar_higher.Sums.of(z, order))[0]
+        return ar_higher.coefficients(np.nan_to_num(theta).clip(-8, 8)).ravel()
+    theta, found = ar_likelihood.maximise(ar_likelihood.Sums.of(z[:-1], z[-1:], steps))
+    if not found[0]:
+        raise Undetermined("the likelihood has no peak with a stationary ρ")
+    return np.tanh(theta)
 
 
 def _has_holes(steps: Ints) -> bool:

@@ -17,12 +17,16 @@ _PROBE = 2e-4
 _MOST_ELIMINATED = 14
 
 
-def pair_features(now: Floats, before: Floats, gaps: Ints, distinct: Ints) -> Floats:
-    """[z - z', z'] for pairs of rows, (distinct gaps, 2 columns, ...), zero but at a pair's gap."""
-    features = np.concatenate([now - before, before])[None]
-    if len(distinct) == 1:
-        return features
-    return np.asarray(features * np.stack([gaps == gap for gap in distinct])[:, None])
+def lag_features(z: Floats, order: int) -> Floats:
+    """For each row after the first `order`: its last `order` differences, then the oldest row.
+
+    `z` is (columns, ..., rows), and the features are stacked along its first axis.
+    """
+    if not order:
+        return z
+    length, steps = z.shape[-1] - order, np.diff(z, axis=-1)
+    lagged = [steps[..., order - 1 - lag :][..., :length] for lag in range(order)]
+    return np.concatenate([*lagged, z[..., :length]])
 
 
 @dataclass(frozen=True)
@@ -42,26 +46,34 @@ class Sums:
     def from_products(
         cls, n: Ints, first_row: Floats, gaps: Ints, counts: Ints, products: Floats
     ) -> "Sums":
-        """`products` are the summed outer products of `pair_features`."""
+        """`products` are the summed outer products of `lag_features`, for each gap apart."""
         q = len(first_row)
         cross = products[:, :q, q:]
         pairs = np.stack([products[:, :q, :q], cross + cross.swapaxes(1, 2), products[:, q:, q:]])
         return cls(n, first_row * first_row[:, None], gaps, counts, pairs)
 
     @classmethod
-    def of(cls, z: Floats, steps: Ints) -> "Sums":
-        """For whole series that share their `steps`; `z` is (columns, series, rows)."""
-        gaps = np.diff(steps)
-        distinct, counts = np.unique(gaps, return_counts=True)
-        products = []
-        for gap in distinct:
+    def of(cls, x: Floats, responses: Floats, steps: Ints) -> "Sums":
+        """For (series, rows) responses that share (columns, rows) predictors and their steps."""
+        gaps, (count, n), q = np.diff(steps), responses.shape, len(x) + 1
+        distinct, counts = (
+            np.unique(gaps, return_counts=True)
+            if n <= steps[-1] - steps[0]
+            else (gaps[:1], [n - 1])
+        )
+        of_x, of_y = lag_features(x, 1), np.stack([np.diff(responses), responses[:, :-1]], axis=1)
+        products: Floats = np.empty((len(distinct), 2, q, 2, q, count))
+        for into, gap in zip(products, distinct, strict=True):
             at = slice(None) if len(distinct) == 1 else np.flatnonzero(gaps == gap)
-            features = pair_features(z[..., 1:][..., at], z[..., :-1][..., at], gaps, distinct[:1])
-            by_series = features[0].swapaxes(0, 1)
-            products.append(np.moveaxis(by_series @ by_series.mT, 0, -1))
-        every = np.ones(z.shape[1], np.intp)
-        n, counts = every * len(steps), np.outer(counts, every)
-        return cls.from_products(n, z[..., 0], distinct, counts, np.array(products))
+            xs, ys = of_x[:, at], of_y[..., at]
+            into[:, :-1, :, :-1] = np.dot(xs, xs.T).reshape(2, q - 1, 2, q - 1, 1)
+            into[:, :-1, :, -1] = (xs @ ys.mT).transpose(1, 2, 0).reshape(2, q - 1, 2, count)
+            into[:, -1, :, :-1] = into[:, :-1, :, -1].transpose(2, 0, 1, 3)
+            into[:, -1, :, -1] = np.einsum("sin,sjn->ijs", ys, ys)
+        first = np.vstack([np.repeat(x[:, :1], count, axis=1), responses[:, 0]])
+        every = np.ones(count, np.intp)
+        products = products.reshape(len(distinct), 2 * q, 2 * q, count)
+        return cls.from_products(every * n, first, distinct, np.outer(counts, every), products)
 
     def __getitem__(self, series: Ints) -> "Sums":
         first, counts, pairs = (a.take(series, -1) for a in (self.first, self.counts, self.pairs))
@@ -71,25 +83,29 @@ class Sums:
         """The Gram matrix of the whitened rows, and the log determinant of their covariance."""
         below_one = 2 / (1 + np.exp(2 * theta))
         innovation_share = below_one * below_one * np.exp(2 * theta)
-        gram, log_det = self.first * innovation_share, -np.log(innovation_share)
-        for at, gap in enumerate(self.gaps):
-            rest = below_one if gap == 1 else 1 - (1 - below_one) ** gap
-            part = self.pairs[2, at] * rest
-            part += self.pairs[1, at]
-            part *= rest
-            part += self.pairs[0, at]
-            if gap > 1:
-                weight = innovation_share / (rest * (2 - rest))
-                part *= weight
-                log_det = log_det - self.counts[at] * np.log(weight)
-            gram += part
-        return gram, log_det
+        rests = np.array(
+            [1 - (1 - below_one) ** gap if gap > 1 else below_one for gap in self.gaps]
+        )
+        shares = innovation_share / (rests * (2 - rests))
+        shares[self.gaps == 1] = 1
+        weights = np.concatenate([shares, shares * rests, shares * rests * rests])
+        parts = self.pairs.reshape(len(weights), *self.first.shape)
+        if np.ndim(theta):
+            gram = np.einsum("kn,kijn->ijn", weights, parts)
+        else:
+            gram = np.tensordot(weights, parts, 1)
+        gram += self.first * innovation_share
+        holes = (self.counts[at] * np.log(shares[at]) for at in np.flatnonzero(self.gaps > 1))
+        return gram, -np.log(innovation_share) - sum(holes)
 
     def cost(self, theta: Floats) -> Floats:
-        """-2/n times the profile log likelihood, up to a constant; infinite where undefined."""
-        gram, log_det = self.whitened(theta)
-        cost = _log_rss(gram) + log_det / self.n
-        return np.where(np.isfinite(cost), cost, np.inf)
+        return profile_cost(*self.whitened(theta), self.n)
+
+
+def profile_cost(gram: Floats, log_det: Floats, n: Ints) -> Floats:
+    """-2/n times the profile log likelihood, up to a constant; infinite where undefined."""
+    cost = _log_rss(gram) + log_det / n
+    return np.where(np.isfinite(cost), cost, np.inf)
 
 
 def _log_rss(gram: Floats) -> Floats:

@@ -18,9 +18,7 @@ from cvboot.models.predictive import Predictive
 from cvboot.models.triangle import (
     Triangle,
     block_rows,
-    is_exact,
     is_near_singular,
-    response_size,
 )
 from cvboot.splits.folds import Folds
 
@@ -31,7 +29,7 @@ _MOST_DUAL_ROWS = 64
 
 @dataclass(frozen=True)
 class Downdated:
-    # For each model, aligned with the folds' rows.
+    # For each model, aligned with the folds' tested rows.
     predictives: list[Predictive]
     # (models, folds); zero where a fit is exact.
     rss: Floats
@@ -71,10 +69,11 @@ def downdate(
 
     def predictive(at: int) -> Predictive:
         rss = job.rss[at] * np.nan if job.is_exact[at] else job.rss[at]
+        mean = folds.of_tested(job.mean[at])
         if not is_student:
-            return Predictive.normal(job.mean[at], folds.to_rows(np.sqrt(rss / n)))
+            return Predictive.normal(mean, folds.to_rows(np.sqrt(rss / n)))
         df = folds.to_rows(n - widths[at] + anchored)
-        return Predictive.student(job.mean[at], folds.to_rows(rss), df, job.leverage[at])
+        return Predictive.student(mean, folds.to_rows(rss), df, folds.of_tested(job.leverage[at]))
 
     with np.errstate(invalid="ignore", divide="ignore"):
         predictives = list(map(predictive, range(len(widths))))
@@ -91,12 +90,8 @@ class _Job:
         wants_fits: bool,
         anchors: Bools | None,
     ) -> None:
-        self.basis, self.widths, self.folds, self.anchors = (
-            whole.basis,
-            list(widths),
-            folds,
-            anchors,
-        )
+        self.basis, self.widths = whole.basis, list(widths)
+        self.folds, self.anchors = folds, anchors
         self.is_student, self.wants_fits = is_student, wants_fits
         self.width = p = whole.basis.design.width
         # y = Qc + e, and `to_q` turns rows of [X y] into rows of [Q e].
@@ -106,7 +101,7 @@ class _Job:
             [[self.inverse.T, np.zeros((p, 1))], [-self.inverse @ self.c, np.ones(1)]]
         )
         self.whole_rss = np.array([np.square(whole.r[width:, p]).sum() for width in widths])
-        self.is_exact = is_exact(self.whole_rss, whole.n, response_size(whole))
+        self.is_exact = whole.is_exact(self.whole_rss)
         # Q is orthonormal only as far as X is well conditioned.
         condition = np.abs(self.inverse).max(initial=0) * np.sqrt(whole.n)
         self.least = float(np.clip(1e-8 * condition, _LEAST_SHARE, 1e-2))

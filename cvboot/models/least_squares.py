@@ -7,7 +7,7 @@ from cvboot.arrays import Floats, Ints
 from cvboot.formula.design import Design
 from cvboot.formula.learned import Undetermined
 from cvboot.models.fit import Fit
-from cvboot.models.triangle import Rank, Triangle, is_exact, rank_of, response_size
+from cvboot.models.triangle import Rank, Triangle, rank_of
 
 
 def solve(x: Floats, y: Floats) -> tuple[Floats, float, Floats]:
@@ -32,7 +32,7 @@ def fit_least_squares(triangle: Triangle, columns: Ints) -> Fit:
         rank.kept,
         coefficients,
         rank.null,
-        rss=0.0 if is_exact(rss, triangle.n, response_size(triangle)) else rss,
+        rss=0.0 if triangle.is_exact(rss) else rss,
         root=root,
         aliased=rank.dropped.tolist(),
     )

@@ -10,7 +10,7 @@ from cvboot.arrays import Floats
 from cvboot.formula.design import Basis
 from cvboot.formula.learned import Undetermined
 from cvboot.models.fit import Fit
-from cvboot.models.triangle import Triangle, gram, is_exact, response_size
+from cvboot.models.triangle import Triangle, gram
 from cvboot.settings import Penalty
 from cvboot.splits.folds import Folds
 
@@ -131,7 +131,7 @@ def fit_penalised(
         columns,
         solved[:-1],
         np.zeros((design.width, 0)),
-        rss=0.0 if is_exact(rss, triangle.n, response_size(triangle)) else rss,
+        rss=0.0 if triangle.is_exact(rss) else rss,
         terms=terms if penalty is Penalty.LASSO else None,
         alpha=alpha,
     )

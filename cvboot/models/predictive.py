@@ -1,10 +1,12 @@
-"""What a fitted model says about rows: a distribution for each."""
+"""What a fitted model says about rows: a distribution for each.
+
+SciPy is imported late: every report names this module, and some runs need no model.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from cvboot.arrays import Bools, Floats, Ints
 from cvboot.settings import Family
@@ -73,6 +75,8 @@ class Predictive:
 
     def log_score(self, y: Floats) -> Floats:
         """Minus the log density of each observed value."""
+        from scipy import special
+
         if self.family is Family.BINOMIAL:
             return np.asarray(-special.log_expit((2 * y - 1) * self.location))
         if self.scale is None:
@@ -88,6 +92,8 @@ class Predictive:
         return np.asarray(constant + (self.df + 1) / 2 * np.log1p(squared / self.df))
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
+        from scipy import special
+
         assert self.scale is not None
         upper = (1 + level) / 2
         half = self.scale * (
@@ -99,5 +105,7 @@ class Predictive:
 def inverse_link(family: Family, linear: Floats) -> Floats:
     if family is Family.GAUSSIAN:
         return linear
+    from scipy import special
+
     with np.errstate(over="ignore"):
         return np.asarray(special.expit(linear) if family is Family.BINOMIAL else np.exp(linear))

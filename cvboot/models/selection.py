@@ -6,7 +6,7 @@ import numpy as np
 
 from cvboot.arrays import Floats, Ints
 from cvboot.formula.design import Design
-from cvboot.models.triangle import ALIASED, Triangle, is_exact, response_size
+from cvboot.models.triangle import ALIASED, Triangle
 
 # The BIC, up to a constant, of the chosen columns with each of several additions.
 Criterion = Callable[[Ints, Sequence[Ints]], Floats]
@@ -52,7 +52,7 @@ def gaussian_bic(triangle: Triangle, chosen: Ints, additions: Sequence[Ints]) ->
     n = triangle.n
     rss, rank = _after_adding(triangle, chosen, additions)
     # Exact fits tie, so that rounding does not decide between them.
-    rss = np.where(is_exact(rss, n, response_size(triangle)), np.finfo(float).tiny, rss)
+    rss = np.where(triangle.is_exact(rss), np.finfo(float).tiny, rss)
     return np.where(rank < n, n * np.log(rss) + rank * np.log(n), np.inf)
 
 

@@ -24,6 +24,10 @@ class Triangle:
     r: Floats
     n: int
 
+    def is_exact(self, rss: Floats | float) -> Bools:
+        size = response_size(np.linalg.norm(self.r[:, -1:], axis=0), self.n, self.basis.centre)
+        return is_exact(rss, self.n, size[0])
+
 
 @dataclass(frozen=True)
 class Rank:
@@ -60,8 +64,9 @@ def gram(basis: Basis, rows: Rows) -> Floats:
     return np.asarray(sum(parallel.in_threads(of_piece, pieces(rows, basis.design))))
 
 
-def factorise(design: Design, rows: Rows) -> Triangle:
-    basis, n = design.learn(rows), count_rows(rows, design)
+def factorise(design: Design, rows: Rows, learning_rows: Rows | None = None) -> Triangle:
+    basis = design.learn(rows if learning_rows is None else learning_rows)
+    n = count_rows(rows, design)
     if n > design.width and n * design.width**2 > _WORTH_CHOLESKY:
         products = gram(basis, rows)
         if not is_near_singular(unit_diagonal(products), _WELL_CONDITIONED):
@@ -72,12 +77,13 @@ def factorise(design: Design, rows: Rows) -> Triangle:
 
 def r_factor(matrix: Floats) -> Floats:
     """QR is much faster on blocks that fit the cache, and stacked R factors have the same R."""
-    width = matrix.shape[1]
+    *samples, count, width = matrix.shape
     size = max(_CACHED_VALUES // width, 8 * width)
-    if len(matrix) > 2 * size:
-        whole = len(matrix) // size * size
-        stacked = np.linalg.qr(matrix[:whole].reshape(-1, size, width), mode="r")
-        return r_factor(np.vstack([*stacked, matrix[whole:]]))
+    if count > 2 * size:
+        whole = count // size * size
+        stacked = r_factor(matrix[..., :whole, :].reshape(*samples, -1, size, width))
+        rest = matrix[..., whole:, :]
+        return r_factor(np.concatenate([stacked.reshape(*samples, -1, width), rest], axis=-2))
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
@@ -132,11 +138,10 @@ def is_near_singular(matrices: Floats, least: float) -> Bools:
 
 
 def is_exact(rss: Floats | float, n: Ints | int, size: Floats | float) -> Bools:
-    """Whether residuals are only the rounding of responses whose root mean square is `size`."""
-    return np.asarray(np.sqrt(np.maximum(rss, 0) / n) <= 2e-14 * size)
+    """Whether residuals are only rounding, for responses of this `response_size`."""
+    return np.asarray(np.sqrt(np.maximum(rss, 0) / n) <= 1e-15 * size)
 
 
-def response_size(triangle: Triangle) -> float:
-    spread = np.linalg.norm(triangle.r[:, -1]) / np.sqrt(triangle.n)
-    # Solving loses digits of the spread; the centre only brings the rounding of the data.
-    return float(50 * spread + 0.05 * np.abs(triangle.basis.centre[0]))
+def response_size(length: Floats, n: int, centre: Floats) -> Floats:
+    """Solving loses digits of the spread; the centre brings only the rounding of the data."""
+    return np.asarray(1000 * length / np.sqrt(n) + np.abs(centre))

@@ -28,6 +28,8 @@ def draw_degree_curve(page: Page, curves: DegreeCurves, best: Model) -> None:
     heights = np.array(list(series.values()))
     heights = np.log10(heights) if curves.is_log else heights
     degrees = np.array([model.degree for model in models])
+    if len(degrees) < 2:
+        return
     figure = _figure(page, 14)
     axis = _Axis(heights[np.isfinite(heights)])
     path = figure.signal(
@@ -39,6 +41,8 @@ def draw_degree_curve(page: Page, curves: DegreeCurves, best: Model) -> None:
             figure.draw(
                 figure.signal(degrees[known].tolist(), axis.place(row[known]), marker=marker)
             )
+    figure.ruler("x").lim(int(degrees[0]), int(degrees[-1]))
+    figure.ruler("y").lim(0, 1)
     figure.ruler("x").ticks(degrees.tolist(), [str(degree) for degree in degrees])
     figure.ruler("y").ticks(*(axis.log_ticks() if curves.is_log else axis.ticks(5)))
     key = ", ".join(f"{marker} {label}" for marker, label in reversed(series))

@@ -11,7 +11,7 @@ from cvboot.report.charts import draw_degree_curve
 from cvboot.report.curves import degree_curves
 from cvboot.report.fold_tables import show_folds
 from cvboot.report.page import Column, Page, describe_rows
-from cvboot.report.words import METRIC_NAMES, figure, figures, heading, percent
+from cvboot.report.words import METRIC_NAMES, figure, figures, heading, pairs, percent
 from cvboot.settings import Metric
 from cvboot.validation.results import Comparison, Model
 
@@ -77,24 +77,15 @@ def _model_columns(result: Comparison) -> Iterator[Column]:
 
 def _show_best(page: Page, result: Comparison, best: Model) -> None:
     page.gap()
-    metrics = (
-        f"{METRIC_NAMES[m]} {figure(best.score.metrics[m])}"
-        for m in Metric
-        if m in best.score.metrics
+    metrics = best.score.metrics
+    known = (
+        (METRIC_NAMES[m], metrics[m]) for m in Metric if math.isfinite(metrics.get(m, math.nan))
     )
-    subject = (
-        "Held out"
-        if len(result.models) == 1
-        else heading(best.label)
-        if best.label != best.formula
-        else best.label
-    )
-    page.say(f"{subject}: {', '.join(metrics)}")
-    parameters = best.fitted.parameters
+    page.say(f"{'Held out' if len(result.models) == 1 else 'Best, held out'}: {pairs(known, ' ')}")
+    parameters, names = best.fitted.parameters, _GREEK if result.future else {}
     if 0 < len(parameters) <= _MOST_SHOWN_PARAMETERS:
-        names = _GREEK if result.future else {}
-        pairs = (f"{names.get(name, name)} = {figure(value)}" for name, value in parameters.items())
-        page.say(f"Fit to all rows: {', '.join(pairs)}")
+        named = ((names.get(name, name), value) for name, value in parameters.items())
+        page.say(f"Fit to all rows: {pairs(named, ' = ')}")
     if len(set(best.alphas)) > 1:
         low, middle, high = (figure(pick(best.alphas), 3) for pick in (min, median, max))
         page.say(f"Alpha chosen in the folds: {low} to {high}, median {middle}")

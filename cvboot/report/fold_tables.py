@@ -48,7 +48,8 @@ def _columns(
     if result.future and result.future.series.time_column:
         series, ahead = result.future.series, len(result.future.last_value.horizons)
         yield Column("Forecast of", [series.label(int(seen) + ahead - 1) for seen in labels])
-    yield Column("Train", [f"{scores.round.n_train[at]:,}" for scores, at in folds])
+    if result.fold_noun != "row":
+        yield Column("Train", [f"{scores.round.n_train[at]:,}" for scores, at in folds])
     if result.fold_noun not in ("row", "origin"):
         yield Column("Test", [f"{scores.round.n_test[at]:,}" for scores, at in folds])
     if result.lists_folds:

@@ -1,6 +1,7 @@
 """Paragraphs and tables on a terminal of any width and encoding. Text is never markup."""
 
 import sys
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from rich.text import Text
 
 from cvboot.errors import counted
 from cvboot.report.envelope import Document
-from cvboot.report.words import describe_check, harmless
+from cvboot.report.words import NO_BREAK, describe_check, harmless
 from cvboot.table.counts import RowCounts
 
 _IN_ASCII = str.maketrans(
@@ -55,9 +56,13 @@ class Page:
         return text
 
     def say(self, text: str, style: str = "") -> None:
-        for line in Text(self._shown(text), style).wrap(self.console, self.width):
-            line.rstrip()
-            self.console.print(line, soft_wrap=True)
+        """A no-break space keeps its words on one line. No word or number is ever broken."""
+        for line in textwrap.wrap(
+            harmless(text), self.width, break_long_words=False, break_on_hyphens=False
+        ):
+            self.console.print(
+                self._shown(line.replace(NO_BREAK, " ")), style=style, soft_wrap=True
+            )
 
     def gap(self) -> None:
         self.console.print()

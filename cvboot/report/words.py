@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cvboot.report.envelope import Document
 from cvboot.settings import Metric
@@ -16,6 +16,7 @@ METRIC_NAMES = {
     Metric.ERROR_RATE: "error rate",
 }
 NO_VALUE = "-"
+NO_BREAK = "\u00a0"
 # Control codes, and the marks that reorder or break a line.
 _UNSAFE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -23,6 +24,13 @@ _UNSAFE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]
 def harmless(text: str) -> str:
     """Text with anything that a terminal would obey spelled out."""
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def pairs(items: Iterable[tuple[str, float]], between: str) -> str:
+    """Names with their values, such that a line never ends between the two."""
+    return ", ".join(
+        f"{name}{between}{figure(value)}".replace(" ", NO_BREAK) for name, value in items
+    )
 
 
 def heading(text: str) -> str:

@@ -48,15 +48,20 @@ class Folds:
     def test_sizes(self) -> Ints:
         if self.tested is None:
             return self.sizes
-        return np.bincount(self.fold_of[self.tested], minlength=len(self))
+        return np.diff(offsets(self.tested)[self.starts])
 
     @property
     def test_rows(self) -> Ints:
-        return self.rows if self.tested is None else self.rows[self.tested]
+        return self.of_tested(self.rows)
+
+    def of_tested(self, values: Floats) -> Floats:
+        """From values for all of `rows`."""
+        return values if self.tested is None else np.asarray(values[self.tested])
 
     def to_rows(self, per_fold: Floats) -> Floats:
-        """Give each of `rows` its fold's value."""
-        return per_fold if len(self) == len(self.rows) else np.repeat(per_fold, self.sizes)
+        """Give each tested row its fold's value."""
+        is_one_each = self.tested is None and len(self) == len(self.rows)
+        return per_fold if is_one_each else np.repeat(per_fold, self.test_sizes)
 
     def span(self, fold: int) -> slice:
         return slice(self.starts[fold], self.starts[fold + 1])

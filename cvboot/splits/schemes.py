@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvboot import doubts, limits
-from cvboot.doubts import Doubt
 from cvboot.arrays import Ints
+from cvboot.doubts import Doubt
 from cvboot.errors import DataError, UsageError, counted, quote
 from cvboot.settings import Splitting
 from cvboot.splits.folds import Folds, offsets, ragged_range

@@ -6,7 +6,7 @@ Each piece's numbers go straight into their final array, so a large file is neve
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +17,8 @@ from cvboot.arrays import Floats
 from cvboot.table.layout import Layout
 from cvboot.table.source import Source
 
-# By position: numbers, or bytes that are still to be typed.
-Cells = dict[int, Floats | pa.ChunkedArray]
+# By position: an array of numbers, or an Arrow column of bytes that are still to be typed.
+Cells = dict[int, Any]
 _PIECE_BYTES = 2**22
 
 

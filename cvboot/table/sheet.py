@@ -66,10 +66,10 @@ class Sheet:
             self._keep(at, self._text(at).typed())
         return self._typed[at]
 
-    def labels(self, name: str, distinct_spellings: bool) -> Categories:
+    def labels(self, name: str, as_factor: bool) -> Categories:
         at = self._position(name)
         if at in self._cells:
-            return self._text(at).labels(distinct_spellings)
+            return self._text(at).labels(as_factor)
         return Categories.from_numbers(np.asarray(self._typed[at]))
 
     def locate(self, row: int) -> str:

@@ -40,9 +40,9 @@ class Table:
         """Numbers or categories. Dates are days since 1970, as in R."""
         return self._chosen("column", name, lambda sheet: _as_column(sheet.typed(name)))
 
-    def labels(self, name: str, distinct_spellings: bool = True) -> Categories:
-        kind = f"labels {distinct_spellings}"
-        labels = self._chosen(kind, name, lambda sheet: sheet.labels(name, distinct_spellings))
+    def labels(self, name: str, as_factor: bool = False) -> Categories:
+        kind = f"labels {as_factor}"
+        labels = self._chosen(kind, name, lambda sheet: sheet.labels(name, as_factor))
         assert isinstance(labels, Categories)
         return labels
 

@@ -45,23 +45,29 @@ class TextColumn:
         if self._is_mostly(numbers.matching(self.texts, dates.DATE_LIKE)):
             return self._instants()[self.codes]
         self._refuse_decorated_numbers()
-        return self.labels(distinct_spellings=True)
+        return self.labels(as_factor=False)
 
-    def labels(self, distinct_spellings: bool) -> Categories:
-        """The column as categories, sorted as numbers if all are, and otherwise as text."""
+    def labels(self, as_factor: bool) -> Categories:
+        """The column as categories, sorted as numbers if all are, and otherwise as text.
+
+        factor() takes numbers by value and text as it is. Elsewhere every spelling is a label of
+        its own, so two that could be meant as one are refused.
+        """
         truths = self._among(["TRUE", "True", "true"])
         if (truths | self._among(["FALSE", "False", "false"]) | self.missing).all():
             return Categories(np.where(self.missing, -1, truths)[self.codes], LOGICAL_LEVELS)
         is_numeric = (self._spelling.fits | self.missing).all()
-        absent = self.missing if is_numeric else self.blank
-        levels = self.texts.filter(~absent).unique()
-        keys = {"key": compute.utf8_lower(levels), "text": levels}
+        if is_numeric and as_factor:
+            return Categories.from_numbers(self._numbers()[self.codes])
+        levels = self.texts.filter(~(self.missing if is_numeric else self.blank)).unique()
+        keys = compute.utf8_lower(levels)
         if is_numeric:
-            keys["key"] = numbers.spellings(levels, self._spelling.decimal)[0].values(levels)
-        order = compute.sort_indices(pa.table(keys), [("key", "ascending"), ("text", "ascending")])
+            keys = pa.array(numbers.spellings(levels, self._spelling.decimal)[0].values(levels))
+        sorting = [("key", "ascending"), ("text", "ascending")]
+        order = compute.sort_indices(pa.table({"key": keys, "text": levels}), sorting)
+        if not as_factor:
+            self._refuse_near_duplicates(levels, keys)
         levels = levels.take(order)
-        if distinct_spellings and not is_numeric:
-            self._refuse_near_duplicates(levels)
         position = compute.index_in(self.texts, levels).fill_null(-1).to_numpy().astype(np.intp)
         return Categories(position[self.codes], levels.to_pylist())
 
@@ -185,15 +191,18 @@ class TextColumn:
             hint = f"save plain numbers, or use factor({self.name}) if these are categories."
             raise FileError("stray_text", message, hint)
 
-    def _refuse_near_duplicates(self, levels: pa.Array) -> None:
-        folded = compute.replace_substring_regex(compute.utf8_lower(levels), r"[\s\pZ]+", "")
-        groups = folded.dictionary_encode().indices.to_numpy()
+    def _refuse_near_duplicates(self, levels: pa.Array, keys: pa.Array) -> None:
+        if keys.type != pa.float64():
+            keys = compute.replace_substring_regex(keys, r"[\s\pZ]+", "")
+        elif np.abs(keys).max(initial=0) > 2**53:
+            return
+        groups = keys.dictionary_encode().indices.to_numpy()
         sizes = np.bincount(groups, minlength=1)
         if sizes.max() > 1:
             pair = levels.filter(groups == sizes.argmax()).to_pylist()[:2]
             places = " and ".join(self._first(self._among([level])) for level in pair)
             message = (
-                f"Column {quote(self.name)} has categories that differ only in case or spacing: "
+                f"Column {quote(self.name)} has categories that differ only in case, spacing or zeros: "
                 f"{places}."
             )
             hint = f"spell them alike; in a formula, factor({self.name}) keeps them apart."

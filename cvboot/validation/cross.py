@@ -31,8 +31,8 @@ from cvboot.splits.units import has_labels, read_units
 from cvboot.table.counts import RowCounts
 from cvboot.table.table import Table
 from cvboot.validation.evaluation import Evaluation, fit_curves
-from cvboot.validation.held_out import Procedure, describe
 from cvboot.validation.losses import training_scores
+from cvboot.validation.procedure import Procedure, describe
 from cvboot.validation.ranking import rank
 from cvboot.validation.results import Comparison, Model
 from cvboot.validation.sketch import sketch

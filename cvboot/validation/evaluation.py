@@ -15,9 +15,10 @@ from cvboot.models.curve import Curve, fit_curve
 from cvboot.models.fit import Fit
 from cvboot.splits.folds import Folds
 from cvboot.splits.schemes import Scheme
-from cvboot.validation.held_out import Candidates, HeldOut, Procedure
+from cvboot.validation.held_out import Candidates
 from cvboot.validation.losses import metrics_of
 from cvboot.validation.nested import choose_in_folds
+from cvboot.validation.procedure import HeldOut, Procedure
 from cvboot.validation.results import FoldScores, Model, Nested, Predictions, Round
 from cvboot.validation.tally import Tally
 from cvboot.validation.unseen import cells_of

@@ -15,10 +15,11 @@ from cvboot.models.fitter import attempt
 from cvboot.models.forecast import OriginFits, feedback_columns, forecast
 from cvboot.models.predictive import Predictive
 from cvboot.models.running import fit_origins
+from cvboot.models.windows import Windows
 from cvboot.settings import Family, Metric
 from cvboot.splits.origins import Origins
 from cvboot.validation import losses
-from cvboot.validation.held_out import Procedure
+from cvboot.validation.procedure import Procedure
 from cvboot.validation.results import Fitted
 
 
@@ -40,8 +41,8 @@ class Forecasts:
         self.fitted: dict[int, Fitted] = {}
         self.failures: dict[int, str] = {}
         todo = np.arange(len(origins))
-        if order <= 1 and not (design.is_learned or procedure.always_refits or self._needs_rows):
-            todo = fit_origins(design, order, origins, procedure.is_student, self._keep)
+        if not (design.is_learned or procedure.always_refits or self._needs_rows):
+            todo = fit_origins(Windows.of(design, order, origins, procedure.is_student), self._keep)
         refit = partial(attempt, _refit, design, order, origins, procedure, self.feedback)
         for at, result in zip(
             todo.tolist(), parallel.in_processes(refit, todo.tolist(), "Fits"), strict=True

@@ -32,8 +32,8 @@ from cvboot.table.calendar import Series, in_time_order
 from cvboot.table.counts import RowCounts
 from cvboot.table.table import Table
 from cvboot.validation.forecasts import Forecasts, describe_ar, in_sample, last_value
-from cvboot.validation.held_out import Procedure
 from cvboot.validation.horizons import score_horizons
+from cvboot.validation.procedure import Procedure
 from cvboot.validation.ranking import none_estimable, paired, rank
 from cvboot.validation.results import Comparison, Future, Model
 

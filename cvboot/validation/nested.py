@@ -11,7 +11,8 @@ from cvboot.errors import DataError
 from cvboot.models.predictive import Predictive
 from cvboot.splits.folds import Folds
 from cvboot.splits.schemes import Scheme
-from cvboot.validation.held_out import Candidates, Outcome, Procedure
+from cvboot.validation.held_out import Candidates, Outcome
+from cvboot.validation.procedure import Procedure
 from cvboot.validation.ranking import badness
 from cvboot.validation.tally import Tally
 

@@ -26,6 +26,7 @@ SCHEMES = [
     "--method wild",
     "--method wild --group site",
     "--method block --block-length 4",
+    "--method block --block-length 15",
     "--method stationary",
     "--ar 1",
 ]
@@ -149,9 +150,12 @@ def test_blocks_wrap_around_so_every_row_is_as_likely(is_stationary):
     assert counts.mean(axis=0) == pytest.approx(np.ones(23), abs=0.03)
 
 
-def test_strata_keep_their_sizes():
-    found = replicates("bootstrap - --stat \"sum(arm == 'a')\" --stratify arm -B 200", DATA)
-    assert found.iloc[:, 0].tolist() == pytest.approx([20] * 200)
+@pytest.mark.parametrize("size", [20, 2000])
+def test_strata_keep_their_sizes(size):
+    found = replicates(
+        "bootstrap - --stat \"sum(arm == 'a')\" --stratify arm -B 200", mixed_data(n=3 * size)
+    )
+    assert found.iloc[:, 0].tolist() == pytest.approx([size] * 200)
 
 
 def test_the_block_length_is_politis_and_whites():

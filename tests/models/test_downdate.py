@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cvboot.validation import held_out
+from cvboot.validation import refits
 from tests.support import (
     answer,
+    close_to,
     cvboot,
     estimates,
-    close_to,
     mixed_data,
     predictions,
     refusal,
@@ -61,7 +61,7 @@ def test_shortcut_and_refits_agree(split, awkward, score, seed):
 @pytest.mark.parametrize("split", SPLITS)
 def test_least_squares_needs_no_refit_under_any_split(split):
     data = AWKWARD["rare categories"](mixed_data())
-    with mock.patch.object(held_out, "_one_fold", side_effect=AssertionError):
+    with mock.patch.object(refits, "_one_fold", side_effect=AssertionError):
         assert all(estimates(f'{split} - "y ~ poly(x, 2) + scale(z) + arm" "y ~ x"', data))
 
 
@@ -135,3 +135,14 @@ def test_an_exact_fit_has_no_log_score():
     data = {"x": np.arange(9) / 10, "y": 3 + np.arange(9) / 7}
     assert answer('loocv - "y ~ x"', data)["models"][0]["metrics"]["log_score"] is None
     assert "--metric" in cvboot('loocv - "y ~ x" --metric log-score', data).err
+
+
+@pytest.mark.parametrize(
+    "terms", ["ns(x, df=4) + arm", "bs(x, df=5) + ns(site, 2)", "ns(x, knots=0):z"]
+)
+def test_leave_one_out_with_splines_refits_only_the_rows_at_knots(terms):
+    command, data = f'loocv - "y ~ {terms}" --per-fold', mixed_data(n=200)
+    expected = close_to(answer(f"{command} --refit", data), rel=1e-7)
+    with mock.patch.object(refits, "_one_fold", side_effect=refits._one_fold) as refit:
+        assert answer(command, data) == expected
+    assert refit.call_count < 30

@@ -94,11 +94,13 @@ MODELS = ['"y ~ 1"', '"y ~ x"', '"y ~ t" --degree 3', '"y ~ 0 + x"', '"y ~ lag(y
 @given(
     st.sampled_from(sorted(SHOCKS)),
     st.sampled_from(MODELS),
-    st.sampled_from([0, 1]),
+    st.sampled_from([0, 1, 1, 2]),
     st.sampled_from(["", "--window 20"]),
     st.integers(0, 99),
 )
 def test_running_sums_and_refits_agree(shock, model, order, window, seed):
+    # Above AR(1) each shock brings several peaks, and holes a slow filter.
+    assume(order < 2 or shock in ("none", "a random walk", "a steep trend", "a late switch"))
     # Errors of mean zero around 100,000 would need a ρ nearer to 1 than a float can be.
     assume((shock, model) != ("a far mean", '"y ~ 0 + x"'))
     data, command = (
