@@ -138,7 +138,8 @@ def sandwich(targets: Floats, inverse: Floats, meat: Floats) -> Floats:
 
 def meat_of(scores: Floats, weights: Floats) -> Floats:
     """The weighted sum of outer products of (resamples, parts, width) scores."""
-    return np.asarray((scores * weights[..., None]).mT @ scores)
+    weighted = scores * np.sqrt(weights)[..., None]
+    return np.asarray(weighted.mT @ weighted)
 
 
 def row_meat(
@@ -146,8 +147,15 @@ def row_meat(
 ) -> Floats:
     """For any scheme, from the rows: HC3 for independent ones, else sums of groups or blocks."""
     if draw.has_independent_rows:
+        if len(draw) == 1:
+            # A third of the rows are not drawn, and a wide design is worth copying to skip them.
+            rows = np.flatnonzero(draw.counts[0])
+            x, residuals, counts = x.take(rows, axis=0), residuals[:, rows], draw.counts[:, rows]
+            variances = np.broadcast_to(variances, len(draw.units))[rows]
+        else:
+            counts = draw.counts
         leverage = np.einsum("bip,ip->bi", x @ inverse, x) * variances
         inflated = residuals / np.maximum(1 - leverage, LEAST_REST)
-        return meat_of(x[None], np.where(draw.counts > 0, draw.weights * inflated**2, 0))
+        return meat_of(x[None], np.where(counts > 0, counts * inflated**2, 0))
     drawn = np.where(draw.row_counts > 0, residuals, 0)
     return meat_of(*draw.own_parts(per_unit(draw.units, x * drawn[..., None])))

@@ -19,7 +19,7 @@ from cvboot.models.windows import LocalBasis, Windows
 # How far past its first window a basis is used, in windows. Origins that prove too far from their
 # basis, as after a level shift or at a high degree, are tried again with the next.
 _REACHES = (0.5, 0.06, 0.008)
-_TASK_VALUES = 2**19
+_TASK_VALUES = 2**21
 
 # Origins, shaped (segments, origins); their fits; and which of those are sure.
 Batch = tuple[Ints, OriginFits, Bools]

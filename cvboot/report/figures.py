@@ -76,7 +76,9 @@ def _name(ax: Axes, x: str, y: str, title: str = "") -> None:
 
 
 def _legend(ax: Axes) -> None:
-    ax.legend(loc="upper left", bbox_to_anchor=(0, -0.16), ncols=3, borderaxespad=0)
+    longest = max(map(len, ax.get_legend_handles_labels()[1]))
+    columns = max(1, 88 // (longest + 6))
+    ax.legend(loc="upper left", bbox_to_anchor=(0, -0.17), ncols=columns, borderaxespad=0)
 
 
 def _label(text: str) -> str:
@@ -137,8 +139,19 @@ def _degrees(ax: Axes, curves: DegreeCurves, best: Model) -> None:
     if curves.is_log:
         ax.set_yscale("log")
         _log_axis(ax.yaxis)
+    elif len(best.score.repeats) > 1:
+        _leave_out_wild_repeats(ax, [m for models in curves.families.values() for m in models])
     _name(ax, "Degree", heading(curves.metric_name), best.formula if is_alone else "")
     _legend(ax)
+
+
+def _leave_out_wild_repeats(ax: Axes, models: list[Model]) -> None:
+    """One wild fit at a high degree would flatten all the curves, so it runs off the chart."""
+    usual = np.quantile([model.score.repeats for model in models], [0.04, 0.96])
+    drawn = [*usual, *(v for m in models for v in (m.score.estimate, m.in_sample, m.test))]
+    low, high = np.nanmin(drawn), np.nanmax(drawn)
+    if low < high:
+        ax.set_ylim(low - (high - low) / 6, high + (high - low) / 6)
 
 
 def _models(ax: Axes, result: Comparison) -> None:
