@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs bench coverage test-lowest
+.PHONY: demo test test-lowest lint docs bench bench-coverage
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -24,3 +24,21 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/python -m pip install --quiet uv
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct \
+		--editable ".[plot,dev]"
+	.venv-lowest/bin/python -m pytest --quiet --numprocesses auto
+
+docs: $(VENV)/installed
+	$(BIN)/python docs/refresh.py
+
+bench: $(VENV)/installed
+	$(BIN)/python benchmarks/against_peers.py
+	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python benchmarks/wide.py
+
+bench-coverage: $(VENV)/installed
+	$(BIN)/python benchmarks/interval_coverage.py
