@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cvboot.errors import counted, listing
+from cvboot.phrases import counted, listing
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,10 @@ def ungrouped_rows(count: int, column: str) -> Doubt:
     return Doubt("ungrouped_rows", f"Left out for having no {column}: {counted(count, 'row')}.")
 
 
-def aliased(columns: Sequence[str]) -> Doubt:
-    message = f"Dropped as constant or a combination of other columns: {listing(columns)}."
-    return Doubt("aliased", message)
+def aliased(columns: Sequence[str]) -> list[Doubt]:
+    names = listing(dict.fromkeys(columns))
+    message = f"Dropped as constant or a combination of other columns: {names}."
+    return [Doubt("aliased", message)] if columns else []
 
 
 def unseen_categories(rows: int, categories: Sequence[str]) -> Doubt:
@@ -48,7 +49,7 @@ def holes(count: int, first: Sequence[str]) -> Doubt:
     more = ", ..." if count > len(first) else ""
     message = (
         f"The series has {counted(count, 'hole')} ({', '.join(first)}{more}). "
-        "A hole keeps its place in time and is not scored."
+        "A hole keeps its place in time."
     )
     return Doubt("holes", message)
 
@@ -94,6 +95,22 @@ def serial_dependence(name: str, correlation: float) -> Doubt:
         "come in clusters, --group."
     )
     return Doubt("serial_dependence", message)
+
+
+def uneven_noise() -> Doubt:
+    message = (
+        "The residuals' spread changes with the fitted mean, but the interval for a new "
+        "observation assumes that it does not. Use --method wild, or transform the response."
+    )
+    return Doubt("uneven_noise", message)
+
+
+def overdispersion(ratio: float) -> Doubt:
+    message = (
+        f"The counts vary {ratio:.1f} times as much as Poisson counts would, so classical SEs and "
+        "intervals for a new observation are too narrow."
+    )
+    return Doubt("overdispersion", message)
 
 
 def other_interval(wanted: str, names: Sequence[str]) -> Doubt:

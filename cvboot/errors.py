@@ -1,8 +1,5 @@
 """Errors that a user can act on. Each names the problem, the value and the next step."""
 
-import difflib
-from collections.abc import Iterable
-
 
 class CvbootError(Exception):
     """The root of all expected failures. `code` is stable; scripts may match on it."""
@@ -29,28 +26,3 @@ class UsageError(CvbootError):
     """The command is wrong, whatever the data."""
 
     exit_status = 2
-
-
-def quote(text: str, most: int = 60) -> str:
-    """A user's text in quotes, cut to a length that a message can carry."""
-    return f"'{text}'" if len(text) <= most else f"'{text[:most]}...'"
-
-
-def listing(items: Iterable[str], most: int = 8) -> str:
-    """The first few items, and how many more there are."""
-    items = list(items)
-    shown = ", ".join(item if len(item) <= 60 else f"{item[:60]}..." for item in items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
-def suggest(word: str, choices: Iterable[str], kind: str, most: int = 12) -> str:
-    """A hint that offers the nearest of `choices`, or else lists them as `kind`."""
-    choices = list(choices)
-    nearest = difflib.get_close_matches(word[:100], [c[:100] for c in choices[:5000]], n=1)
-    if nearest:
-        return f"did you mean {quote(nearest[0])}?"
-    return f"the {kind} are {listing(choices, most)}."

@@ -9,7 +9,8 @@ from enum import StrEnum
 from pathlib import Path
 
 from cvboot import limits
-from cvboot.errors import UsageError, quote
+from cvboot.errors import UsageError
+from cvboot.phrases import quote
 
 
 class Metric(StrEnum):
@@ -257,7 +258,12 @@ class Forecasting:
 
     def __post_init__(self) -> None:
         _within("--window", self.window, 2)
-        _within("--min-train", self.min_train, self.window or 2)
+        _within("--min-train", self.min_train, 2)
+        refuse(
+            self.min_train and self.window and self.min_train < self.window,
+            f"--min-train {self.min_train} is less than --window {self.window}.",
+            "leave it out: the first window is already whole.",
+        )
         _within("--horizon", self.horizon, 1, limits.HORIZON)
         _within("--last", self.last, 1)
         _share("--level", self.level, 0.9)

@@ -1,4 +1,4 @@
-"""Values from plain refits in R 4.2 (lm, glm, arima, step, boot, sandwich, glmnet), or closed forms."""
+"""Values from closed forms, or from R 4.2: lm, glm, arima, step, boot, sandwich and glmnet."""
 
 import json
 from pathlib import Path

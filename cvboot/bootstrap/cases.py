@@ -5,12 +5,13 @@ from typing import TypeGuard
 import numpy as np
 
 from cvboot.arrays import Bools, Floats
+from cvboot.bootstrap import newton
 from cvboot.bootstrap.draws import Blocks, Draw, UnitValues, per_unit
 from cvboot.bootstrap.products import Products
 from cvboot.bootstrap.regression import Regression, meat_of, residuals_of, row_meat, sandwich
 from cvboot.bootstrap.results import Replicates
 from cvboot.formula.learned import Undetermined
-from cvboot.models import least_squares
+from cvboot.models import glm, least_squares
 from cvboot.models.curve import EVERY_ROW
 from cvboot.models.triangle import is_estimable, is_near_singular, r_factor, rank_of
 from cvboot.settings import Family
@@ -24,8 +25,8 @@ _RARE_UNITS = 21
 class CaseReplicator:
     def __init__(self, regression: Regression, units: Units, always_refits: bool) -> None:
         self.regression = regression
-        self.refits = always_refits or regression.fit.family is not Family.GAUSSIAN
-        self.products = None if self.refits else Products.if_small(regression, units)
+        self.refits, self.is_glm = always_refits, regression.fit.family is not Family.GAUSSIAN
+        self.products = None if self.refits or self.is_glm else Products.if_small(regression, units)
         self.rare_levels = UnitValues(_rare_levels(regression, units))
 
     def at_once(self, draw: Draw) -> int:
@@ -46,14 +47,16 @@ class CaseReplicator:
         shifts, errors = np.full((2, len(draw), len(self.regression.targets)), np.nan)
         unsure, reason = np.ones(len(draw), bool), None
         with np.errstate(all="ignore"):
-            if not self.refits:
+            if self.is_glm and not self.refits:
+                unsure, reason = self._by_newton(draw, shifts, errors if wants_errors else None)
+            elif not self.refits:
                 unsure = self._by_shortcut(draw, shifts, errors if wants_errors else None)
             for at in np.flatnonzero(unsure).tolist():
                 try:
                     shifts[at], errors[at] = self._refit(draw[at : at + 1], wants_errors)
                 except Undetermined as failure:
                     reason = failure.reason
-        if self.regression.fit.family is not Family.GAUSSIAN:
+        if self.is_glm:
             errors[:, self.regression.width :] = np.nan
         return Replicates(self.regression.values(shifts), errors if wants_errors else None, reason)
 
@@ -66,6 +69,19 @@ class CaseReplicator:
         if errors is not None:
             errors[:] = sandwich(regression.q_targets, inverse, self._meat(draw, moved, inverse))
         return unsure
+
+    def _by_newton(
+        self, draw: Draw, shifts: Floats, errors: Floats | None
+    ) -> tuple[Bools, str | None]:
+        regression, best = self.regression, newton.maximise(self.regression, draw)
+        shifts[best.found] = best.moved[best.found] @ regression.q_targets.T
+        if errors is not None:
+            fitted = newton.predictive_at(regression, best.moved)
+            residuals = regression.fit.basis.design.response - fitted.mean
+            meat = row_meat(draw, regression.q, residuals, best.inverse, fitted.sd**2)
+            errors[:] = sandwich(regression.q_targets, best.inverse, meat)
+        reason = glm.separation(regression.fit.family).reason if best.separated.any() else None
+        return ~best.found & ~best.separated, reason
 
     def _grams_from_rows(self, draw: Draw) -> Floats:
         grams = []
@@ -119,8 +135,6 @@ class CaseReplicator:
         if fit.family is Family.GAUSSIAN:
             solved, _, root = least_squares.solve(r[:, rank.kept], r[:, -1])
         else:
-            from cvboot.models import glm
-
             solved, _, root = glm.solve(
                 drawn[rank.kept].T, fit.basis.design.response[rows], fit.family
             )

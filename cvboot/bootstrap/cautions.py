@@ -1,5 +1,6 @@
 """Notice the situations in which a bootstrap is known to mislead."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -10,7 +11,8 @@ from cvboot.bootstrap.dependence import suspicious_autocorrelation
 from cvboot.bootstrap.replicator import Replicator
 from cvboot.bootstrap.results import Statistic
 from cvboot.bootstrap.schemes import CircularBlocks
-from cvboot.settings import IntervalKind, Resampling
+from cvboot.bootstrap.statistics import is_extreme
+from cvboot.settings import Family, IntervalKind, Method, Resampling
 
 _FEWEST_UNITS = 10
 _FEWEST_IN_LEVEL = 5
@@ -23,7 +25,7 @@ def of_design(replicator: Replicator) -> Iterator[doubts.Doubt]:
     if isinstance(scheme, CircularBlocks) and scheme.span < _FEWEST_UNITS * scheme.length:
         yield doubts.few_units(scheme.span // scheme.length, "block")
     for stat in statistics.stats if statistics else ():
-        if any(call.head in ("min", "max") for call in stat.summaries):
+        if any(is_extreme(call) for call in stat.summaries):
             yield doubts.extreme_statistic(stat.name)
     if rare := list(_rare_levels(replicator)):
         yield doubts.rare_levels(rare)
@@ -41,6 +43,23 @@ def _rare_levels(replicator: Replicator) -> Iterator[str]:
         sizes = np.bincount(replicator.units.strata)
         if small := np.count_nonzero((sizes > 0) & (sizes < _FEWEST_IN_LEVEL)):
             yield f"{small} of the strata"
+
+
+def of_noise(replicator: Replicator, plan: Resampling) -> Iterator[doubts.Doubt]:
+    """What the interval for a new observation, and the classical SE of counts, take for granted."""
+    if replicator.model is None:
+        return
+    regression = replicator.model.regression
+    n, residuals = regression.fit.n, regression.residuals
+    if plan.family is Family.POISSON:
+        ratio = float(np.sum(residuals**2 / np.exp(regression.linear)) / (n - regression.width))
+        if ratio > max(1.5, 1 + 3 * math.sqrt(2 / n)):
+            yield doubts.overdispersion(ratio)
+    elif plan.at and plan.family is Family.GAUSSIAN and plan.method is not Method.WILD:
+        with np.errstate(all="ignore"):
+            correlation = np.corrcoef(regression.linear, np.abs(residuals))[0, 1]
+        if abs(correlation) > max(0.15, 3 / math.sqrt(n)):
+            yield doubts.uneven_noise()
 
 
 def of_order(series: Mapping[str, Floats], replicator: Replicator) -> Iterator[doubts.Doubt]:

@@ -19,6 +19,8 @@ from cvboot.models.fitter import Fitter
 from cvboot.settings import Family, Fitting, Method, Resampling, refuse
 from cvboot.splits.units import Units
 
+_NEIGHBOURS = 40
+
 
 @dataclass(frozen=True)
 class Model:
@@ -47,6 +49,10 @@ class Model:
         if family is Family.POISSON:
             return percentile(rng.poisson(np.minimum(values, 1e18)).astype(float), level)
         pool = self.regression.modified_residuals
+        if isinstance(self.fixed_design, Wild):
+            # The wild bootstrap is for uneven noise, so only rows with a similar mean lend theirs.
+            nearest = np.argsort(np.abs(self.regression.linear - estimate), kind="stable")
+            pool = pool[nearest[: max(_NEIGHBOURS, round(len(pool) ** (2 / 3)))]]
         return percentile(
             2 * estimate - values + rng.choice(pool - pool.mean(), len(values)), level
         )

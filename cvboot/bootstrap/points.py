@@ -2,21 +2,26 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.errors import DataError, UsageError, listing, quote, suggest
+from cvboot.errors import DataError, UsageError
 from cvboot.formula.design import Design
 from cvboot.formula.evaluate import level_code
-from cvboot.table.categories import Categories, Column
+from cvboot.phrases import listing, quote, suggest
+from cvboot.table.categories import Categories, Column, number_label
+from cvboot.table.dates import as_days
 from cvboot.table.table import Table
 
 
 def design_rows(texts: Sequence[str], design: Design, table: Table) -> Floats:
     """(points, width), in the basis that all of the design's rows give."""
-    return np.array([_design_row(text, design, table) for text in texts]).reshape(-1, design.width)
+    return np.array([_design_row(text, design, table) for text in texts]).reshape(
+        len(texts), design.width
+    )
 
 
 def _design_row(text: str, design: Design, table: Table) -> Floats:
@@ -53,13 +58,13 @@ def _value(name: str, text: str, design: Design, table: Table) -> Column:
     is_label = all(node.is_call("factor") and node.args[0].kind == "name" for node in nodes)
     column = table.labels(name, as_factor=True) if is_label else table.column(name)
     if isinstance(column, Categories):
+        with suppress(ValueError):
+            text = text if text in column.levels else number_label(float(text))
         return Categories(np.array([level_code(column, text, name)]), column.levels)
-    try:
-        if table.times(name).dtype.kind == "M":
-            return np.array(
-                [(np.datetime64(text) - np.datetime64(0, "us")) / np.timedelta64(1, "D")]
-            )
-        return np.array([float(text)])
-    except ValueError:
-        message = f"--at gives {name} the value {quote(text)}."
-        raise UsageError("usage", message, "give a number, or a date like 2024-01-31.") from None
+    with suppress(ValueError):
+        if table.times(name).dtype.kind != "M":
+            return np.array([float(text)])
+        if re.match(r"\d{4}-\d", text):
+            return as_days(np.array([text], "datetime64[us]"))
+    message = f"--at gives {name} the value {quote(text)}."
+    raise UsageError("usage", message, "give a number, or for a date one like 2024-01-31.")

@@ -8,11 +8,11 @@ import numpy as np
 
 from cvboot.arrays import Floats
 from cvboot.bootstrap.draws import Draw, per_unit
-from cvboot.errors import counted
 from cvboot.formula.learned import Undetermined
 from cvboot.models.curve import EVERY_ROW
-from cvboot.models.fit import Fit
+from cvboot.models.fit import Fit, predict
 from cvboot.models.predictive import Predictive, inverse_link
+from cvboot.phrases import counted
 from cvboot.settings import Family
 from cvboot.splits.units import Units
 
@@ -98,6 +98,11 @@ class Regression:
         return self._whitened[1]
 
     @cached_property
+    def linear(self) -> Floats:
+        """Each row's linear predictor."""
+        return predict([self.fit], EVERY_ROW, is_student=False)[0].location
+
+    @cached_property
     def q_targets(self) -> Floats:
         return self.targets @ self.root
 
@@ -150,8 +155,8 @@ def row_meat(
         if len(draw) == 1:
             # A third of the rows are not drawn, and a wide design is worth copying to skip them.
             rows = np.flatnonzero(draw.counts[0])
+            variances = np.broadcast_to(variances, residuals.shape)[:, rows]
             x, residuals, counts = x.take(rows, axis=0), residuals[:, rows], draw.counts[:, rows]
-            variances = np.broadcast_to(variances, len(draw.units))[rows]
         else:
             counts = draw.counts
         leverage = np.einsum("bip,ip->bi", x @ inverse, x) * variances

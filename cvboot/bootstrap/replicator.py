@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cvboot import parallel
-from cvboot.arrays import Floats, Ints
-from cvboot.bootstrap.draws import Counted, Draw, LeftOut, UnitValues
+from cvboot.arrays import Floats
+from cvboot.bootstrap.draws import Draw
 from cvboot.bootstrap.results import Replicates
 from cvboot.bootstrap.schemes import Cases, CircularBlocks
 from cvboot.bootstrap.statistics import Statistics
@@ -17,11 +17,9 @@ if TYPE_CHECKING:
     from cvboot.bootstrap.cases import CaseReplicator
     from cvboot.bootstrap.fixed import FixedDesign
 
-_BATCH_VALUES = 2**21
+BATCH_VALUES = 2**21
 _MOST_IN_BATCH = 1024
 _REFITS_IN_TASK = 20
-# The jackknife of a statistic without a closed form leaves out this many random sets of units.
-_JACKKNIFE_SETS = 1000
 
 
 @dataclass(frozen=True)
@@ -46,11 +44,11 @@ class Replicator:
             errors = self.cases(draw, True).errors if self.cases else np.zeros((1, 0))
         else:
             draw, errors = None, self.scheme.original_errors()[None]
-        return self._with_statistics(draw, Replicates(estimates[None], errors), True)
+        return self.with_statistics(draw, Replicates(estimates[None], errors), True)
 
     def run(self, resamples: int, seed: int, width: int) -> Replicates:
         """Random streams belong to batches, so no result depends on how they are shared out."""
-        size = int(np.clip(_BATCH_VALUES // self.units.n_rows, 1, _MOST_IN_BATCH))
+        size = int(np.clip(BATCH_VALUES // self.units.n_rows, 1, _MOST_IN_BATCH))
         refits = self.model is not None and self.model.refits
 
         def work(task: tuple[int, slice]) -> list[Replicates]:
@@ -87,11 +85,11 @@ class Replicator:
     def _measure(self, drawn: Draw | Floats) -> Replicates:
         if isinstance(drawn, Draw):
             model = self.cases(drawn, self.wants_errors) if self.cases else None
-            return self._with_statistics(drawn, model, self.wants_errors)
+            return self.with_statistics(drawn, model, self.wants_errors)
         assert not isinstance(self.scheme, Cases | CircularBlocks)
-        return self._with_statistics(None, self.scheme(drawn, self.wants_errors), self.wants_errors)
+        return self.with_statistics(None, self.scheme(drawn, self.wants_errors), self.wants_errors)
 
-    def _with_statistics(
+    def with_statistics(
         self, draw: Draw | None, model: Replicates | None, wants_errors: bool
     ) -> Replicates:
         own = self.statistics(draw, model, wants_errors) if self.statistics else None
@@ -99,28 +97,3 @@ class Replicator:
         values = np.hstack([part.values for part in parts])
         errors = np.hstack([np.asarray(part.errors) for part in parts]) if wants_errors else None
         return Replicates(values, errors, model.reason if model else None)
-
-    def jackknife(self, seed: int) -> tuple[Floats, Ints | None]:
-        """Every column without each unit, or each of some sets of units; and those sets' strata."""
-        units, count = self.units, len(self.units)
-        influence = UnitValues(self.model.regression.influence(units)) if self.model else None
-        labels, size = np.arange(count), max(1, _BATCH_VALUES // units.n_rows)
-        needs_counts = self.statistics is not None and self.statistics.needs_counts
-        if needs_counts and count > _JACKKNIFE_SETS:
-            count = max(100, min(_JACKKNIFE_SETS, 10**8 // count))
-            labels = np.random.default_rng(seed).permutation(labels) % count
-
-        def work(span: slice) -> Floats:
-            left_out = np.arange(span.start, span.stop)
-            draw: Draw = LeftOut(units, left_out)
-            if needs_counts:
-                draw = Counted(units, (labels != left_out[:, None]).view(np.uint8))
-            model = None
-            if self.model and influence is not None:
-                shifts = draw.totals(influence) - influence.total
-                model = Replicates(self.model.regression.values(shifts))
-            return self._with_statistics(draw, model, False).values
-
-        spans = parallel.spans(count, size if needs_counts else 2**17)
-        values = np.vstack(list(parallel.in_threads(work, spans, "Jackknife")))
-        return values, units.strata if count == len(units) else None

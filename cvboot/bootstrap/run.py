@@ -16,11 +16,12 @@ from cvboot.bootstrap.results import Resampled, Statistic
 from cvboot.bootstrap.schemes import Cases, CircularBlocks
 from cvboot.bootstrap.statistics import Stat, Statistics
 from cvboot.bootstrap.summarise import Summariser
-from cvboot.errors import DataError, UsageError, quote
+from cvboot.errors import DataError, UsageError
 from cvboot.formula.frame import Frame, gather
 from cvboot.formula.study import Study
 from cvboot.formula.syntax import Node
 from cvboot.formula.variables import bound
+from cvboot.phrases import quote, with_details
 from cvboot.settings import Family, IntervalKind, Method, Polynomial, Resampling, Run, refuse
 from cvboot.splits.units import Units, has_labels, read_units
 from cvboot.table.calendar import in_time_order
@@ -41,8 +42,6 @@ class Bootstrap:
 
     def __post_init__(self) -> None:
         plan = self.plan
-        hint = 'give a formula, such as "y ~ x", or --stat "mean(y)".'
-        refuse(not self.formula and not self.stats, "There is nothing to bootstrap.", hint)
         of_model = {
             "--at": plan.at,
             "--degree": self.polynomial.degrees,
@@ -68,7 +67,7 @@ class Bootstrap:
         )
         refuse(
             plan.ci is IntervalKind.STUDENT and not self._has_errors,
-            "--ci student needs a standard error in each resample: coefficients and means have one.",
+            "--ci student needs each resample's own SE, which only coefficients and means have.",
             "use --ci bca.",
         )
         names = [stat.name for stat in self.stats] + plan.at
@@ -95,7 +94,8 @@ class Bootstrap:
         replicator = self._replicator(frame, units, model, statistics, observed)
         summaries, reason = self._summaries(replicator, model, statistics)
         found = [*(study.doubts if study else ()), *cautions.of_design(replicator)]
-        found += [doubts.aliased(model.aliased)] if model and model.aliased else []
+        found += cautions.of_noise(replicator, plan)
+        found += doubts.aliased(model.aliased if model else [])
         if plan.in_blocks or plan.ar:
             found += series.doubts(
                 np.setdiff1d(np.arange(frame.rows[0], frame.rows[-1]), frame.rows)
@@ -109,7 +109,7 @@ class Bootstrap:
             method="ar" if plan.ar else str(plan.method or Method.PAIRS),
             resamples=plan.resamples,
             level=plan.level,
-            rows=RowCounts(table.sheets[0].source.name, len(table), len(frame)),
+            rows=RowCounts(table.source_name, len(table), len(frame)),
             statistics=summaries,
             featured=_featured(summaries, len(stats) + len(plan.at)),
             doubts=[*found, *cautions.of_results(summaries, plan, reason)],
@@ -178,6 +178,8 @@ class Bootstrap:
         if all(math.isnan(each.se) for each in summaries):
             message = f"No resample gave a value: {replicates.reason or 'there are too few rows'}."
             raise DataError("not_estimable", message, "use a simpler model, or more rows.")
+        if model and plan.ar:
+            summaries[len(model.names) - 1] = _as_correlation(summaries[len(model.names) - 1])
         points = model.points if model else range(0)
         at_points = [
             replace(each, prediction=model.prediction(each, plan.level, seed))
@@ -200,9 +202,7 @@ class Bootstrap:
             f"{len(units):,} clusters by {plan.group}": plan.group,
             f"stratified by {plan.stratify}": plan.stratify,
         }
-        return ", ".join(
-            [f"{name} bootstrap", *(text for text, applies in details.items() if applies)]
-        )
+        return with_details(f"{name} bootstrap", details)
 
 
 def _observed_series(model: "Model | None", statistics: Statistics) -> dict[str, Floats]:
@@ -225,6 +225,12 @@ def _refuse_undefined(names: list[str], estimates: Floats, resamples: int) -> No
     if resamples * len(names) > limits.REPLICATE_VALUES:
         message = f"Resamples times statistics is more than {limits.REPLICATE_VALUES:,}."
         raise UsageError("limit", message, "lower -B.")
+
+
+def _as_correlation(statistic: Statistic) -> Statistic:
+    interval = statistic.interval
+    lower, upper = np.clip([interval.lower, interval.upper], -1, 1).tolist()
+    return replace(statistic, interval=replace(interval, lower=lower, upper=upper))
 
 
 def _featured(statistics: list[Statistic], asked_for: int) -> int:

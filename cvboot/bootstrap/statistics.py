@@ -10,10 +10,11 @@ from cvboot.arrays import Floats
 from cvboot.bootstrap.draws import Draw
 from cvboot.bootstrap.results import Replicates
 from cvboot.bootstrap.summaries import Sample
-from cvboot.errors import DataError, UsageError, quote, suggest
+from cvboot.errors import DataError, UsageError
 from cvboot.formula.evaluate import Value, numeric, require_listed
 from cvboot.formula.frame import Frame
 from cvboot.formula.syntax import Node, arguments, name_argument, parse
+from cvboot.phrases import quote, suggest
 from cvboot.splits.units import Units
 from cvboot.table.table import Table
 
@@ -46,7 +47,7 @@ def parse_stat(text: str) -> Stat:
     name = node.text
     if node.is_operator("=") and node.args[0].kind in ("name", "text"):
         name, node = node.args[0].head, node.args[1]
-    require_listed(node, (*SUMMARIES, "coef"))
+    require_listed(node, (*SUMMARIES, "coef", "lag"))
     stat = Stat(name, _with_quoted_coefficients(node))
     if not stat.summaries and not stat.coefficients:
         message = f"The statistic {quote(text)} summarises nothing."
@@ -169,6 +170,10 @@ def _variables(call: Node) -> list[Node]:
     return [given[name] for name in names if name != "probs"]
 
 
+def is_extreme(call: Node) -> bool:
+    return call.head in _BY_RANK and _probability(call) in (0, 1)
+
+
 def _probability(call: Node) -> float:
     if call.head in _QUANTILES:
         return _QUANTILES[call.head]
@@ -185,7 +190,7 @@ def _is_fixed(call: Node) -> bool:
 
 
 def _conditions(call: Node, variables: list[Node]) -> frozenset[Node]:
-    """The subset that a summary's columns are taken from. They must agree, to pair up row by row."""
+    """The subset of a summary's columns. They must all have the same, to pair up row by row."""
 
     def of_columns(node: Node, conditions: frozenset[Node]) -> Iterator[frozenset[Node]]:
         if node.kind == "name":

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Bools, Floats, Ints
 from cvboot.bootstrap import intervals
+from cvboot.bootstrap.jackknife import jackknife
 from cvboot.bootstrap.replicator import Replicator
 from cvboot.bootstrap.results import Interval, Replicates, Statistic
 from cvboot.settings import IntervalKind, Resampling
@@ -39,7 +40,7 @@ class Summariser:
         )
 
     def _intervals(
-        self, at: int, estimate: float, is_finite: Ints, is_two_valued: bool
+        self, at: int, estimate: float, is_finite: Bools, is_two_valued: bool
     ) -> Iterator[Interval | None]:
         """Those to try before the percentile interval, best first."""
         plan, values = self.plan, self.replicates.values[is_finite, at]
@@ -54,13 +55,13 @@ class Summariser:
         if plan.ci is IntervalKind.BCA or (
             plan.ci is not IntervalKind.PERCENTILE and is_independent
         ):
-            jackknife, strata = self._jackknife
-            acceleration = intervals.acceleration(jackknife[:, at], strata)
+            left_out, strata = self._jackknife
+            acceleration = intervals.acceleration(left_out[:, at], strata)
             yield intervals.bca(estimate, values, acceleration, plan.level)
 
     @cached_property
     def _jackknife(self) -> tuple[Floats, Ints | None]:
-        return self.replicator.jackknife(self.seed)
+        return jackknife(self.replicator, self.seed)
 
 
 def _moments(moved: Floats) -> tuple[float, float, float]:

@@ -22,6 +22,7 @@ def prepare(request: Request) -> tuple[Table, Job]:
     nodes = [*formulas, *(stat.node for stat in stats)]
     names = [column.head for node in nodes for column in node.columns()]
     refuse(set(names) <= {"."}, "The command names no column of the data.", hint)
+    time = getattr(request.plan, "time", None)
     wanted = Wanted(
         names=[
             *(n for n in names if n != "."),
@@ -29,6 +30,7 @@ def prepare(request: Request) -> tuple[Table, Job]:
         ],
         labels=request.columns("fold_column", "group"),
         all_columns="." in names,
+        dates=[time] if time and request.reading.date_format else [],
     )
     jobs: list[Job] = []
     # Importing statsmodels takes as long as parsing a large file, so the two overlap.

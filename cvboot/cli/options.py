@@ -94,7 +94,7 @@ _OPTIONS: dict[type, tuple[str, dict[str, Option]]] = {
     Run: ("Output and checks", {
         "json": Option(None, "Print the result as JSON."),
         "check": Option("EXPR", 'Exit 3 unless this holds, such as "rmse < 4.5". Repeatable.'),
-        "baseline": Option("FILE", "An earlier --json result, for checks on baseline.rmse and such."),
+        "baseline": Option("FILE", "An earlier --json result, which checks read as baseline.rmse."),
         "by": Option("COL", "Run once for each value of this column."),
         "plot": Option("FILE", "Draw the result to a .png, .svg or .pdf file."),
         "seed": Option("N", "Seed for all that is random."),

@@ -9,7 +9,8 @@ from cvboot.cli import streams
 from cvboot.cli.job import Job, prepare
 from cvboot.cli.progress import progress_bar
 from cvboot.cli.request import Request
-from cvboot.errors import DataError, FileError, listing, quote
+from cvboot.errors import DataError, FileError
+from cvboot.phrases import listing, quote
 from cvboot.report import document, envelope
 from cvboot.report.baseline import read_baseline
 from cvboot.report.checks import Checks, parse_checks

@@ -58,11 +58,11 @@ class _Span:
         for node, code in monomial.levels:
             # A baseline is the whole less the other levels.
             whole = replace(monomial, levels=monomial.levels - {(node, 0)})
-            if code == 0 and (others := self._over_levels(whole, node, 1)) is not None:
-                if (total := self.express(whole)) is not None:
-                    weights = Counter(total)
-                    weights.subtract(others)
-                    return weights
+            others = self._over_levels(whole, node, 1) if code == 0 else None
+            if others is not None and (total := self.express(whole)) is not None:
+                weights = Counter(total)
+                weights.subtract(others)
+                return weights
         for node in self.level_counts.keys() - {node for node, _ in monomial.levels}:
             if parts := self._over_levels(monomial, node, 0):
                 return parts

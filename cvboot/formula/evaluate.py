@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.errors import DataError, UsageError, quote, suggest
+from cvboot.errors import DataError, UsageError
 from cvboot.formula.syntax import Node, arguments
+from cvboot.phrases import quote, suggest
 from cvboot.table.categories import Categories
 
 Value = Floats | Categories | str

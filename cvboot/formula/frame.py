@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.errors import DataError, listing, quote
+from cvboot.errors import DataError
 from cvboot.formula.evaluate import Value, as_numbers, evaluate, level_code
 from cvboot.formula.syntax import Node
 from cvboot.formula.variables import fixed_parts
+from cvboot.phrases import listing, quote
 from cvboot.table.categories import Categories, Column, number_label, take
 from cvboot.table.table import Table
 
@@ -57,14 +58,13 @@ def gather(table: Table, nodes: Iterable[Node]) -> Frame:
     parts = list(dict.fromkeys(part for node in nodes for part in fixed_parts(node)))
     inputs: dict[Node, Column] = {}
     values = {part: evaluate(part, partial(_read, table, inputs)) for part in parts}
-    named = [(node.text, column) for node, column in inputs.items()]
-    gaps = {name: gap for name, column in named if (gap := _gaps(column)) is not None}
+    gaps = {node: gap for node, column in inputs.items() if (gap := _gaps(column)) is not None}
     keep = np.ones(len(table), bool)
     for gap in gaps.values():
         keep &= ~gap
     if not keep.any():
-        worst = sorted(gaps, key=lambda name: -gaps[name].sum())
-        counts = listing(f"{name} in {gaps[name].sum():,}" for name in worst)
+        worst = sorted(gaps, key=lambda node: -gaps[node].sum())
+        counts = listing(f"{node.text} in {gaps[node].sum():,}" for node in worst)
         message = f"None of the {len(table):,} rows is complete. Values are missing from {counts}."
         raise DataError("no_rows", message, "leave out the columns that are mostly empty.")
     columns = {n: v if isinstance(v, Categories) else as_numbers(v, n) for n, v in values.items()}

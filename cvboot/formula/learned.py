@@ -9,13 +9,14 @@ import numpy as np
 
 from cvboot import limits
 from cvboot.arrays import Floats, Ints
-from cvboot.errors import DataError, UsageError, quote
+from cvboot.errors import DataError, UsageError
 from cvboot.formula.evaluate import Value, numeric
 from cvboot.formula.frame import Frame
 from cvboot.formula.polynomials import Polynomials
 from cvboot.formula.syntax import Node, arguments, whole_number
 from cvboot.formula.terms import poly_arguments
 from cvboot.formula.variables import BASES, SCALERS, is_learned
+from cvboot.phrases import quote
 
 
 class Undetermined(DataError):

@@ -16,7 +16,10 @@ _ROUGH_SAMPLE = 2048
 
 @dataclass(frozen=True)
 class Polynomials:
-    """With t = (x - centre) / spread: P0 = 1, P1 = t, b(k+1) P(k+1) = (t - a(k)) P(k) - b(k) P(k-1)."""
+    """P₀ = 1 and P₁ = t = (x - centre) / spread. A step (a, b) gives b Pₖ₊₁ = (t - a) Pₖ - b' Pₖ₋₁,
+
+    where b' is the b of the step before.
+    """
 
     centre: Floats
     spread: Floats

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.errors import DataError, UsageError, listing, quote
+from cvboot.errors import DataError, UsageError
 from cvboot.formula import learned
 from cvboot.formula.frame import Frame
 from cvboot.formula.syntax import Node, arguments
 from cvboot.formula.terms import Formula
 from cvboot.formula.variables import SCALERS, is_learned
+from cvboot.phrases import listing, quote
 from cvboot.settings import Family
 from cvboot.table.categories import Categories, number_label
 from cvboot.table.table import Table
@@ -68,7 +69,7 @@ def _two_levels(node: Node, column: Categories, family: Family) -> Response:
     if family is not Family.BINOMIAL or count != 2:
         message = f"The response {node.text} holds text: {listing(column.levels, 4)}."
         hint = "for two values, add --family binomial; otherwise test for one, as in I(y == 'a')."
-        if family is Family.BINOMIAL and count == 1:
-            hint = "a binomial response needs both outcomes."
+        if family is Family.BINOMIAL:
+            hint = "a binomial response has two values; to test for one, write I(y == 'a')."
         raise DataError("bad_response", message, hint)
     return Response(node.text, column.codes.astype(np.float64), column.levels[1])

@@ -1,4 +1,4 @@
-"""R's expression syntax as a tree. Formulas, --stat and --check share it; nothing here runs code."""
+"""R's expression syntax as a tree. Formulas, --stat and --check share it."""
 
 import re
 import unicodedata
@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from cvboot import limits
-from cvboot.errors import UsageError, quote
+from cvboot.errors import UsageError
+from cvboot.phrases import quote
 
 Kind = Literal["number", "text", "name", "call", "operator"]
 

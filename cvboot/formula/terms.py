@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from cvboot import doubts, limits
 from cvboot.doubts import Doubt
-from cvboot.errors import UsageError, quote
+from cvboot.errors import UsageError
 from cvboot.formula.evaluate import require_listed
 from cvboot.formula.syntax import Node, arguments, parse, whole_number
 from cvboot.formula.variables import BASES, FORMULA_FUNCTIONS, bound
+from cvboot.phrases import quote
 from cvboot.table.table import Table
 
 

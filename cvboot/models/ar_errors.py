@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
-from cvboot.errors import counted
 from cvboot.formula.design import Design
 from cvboot.formula.learned import Undetermined
 from cvboot.models import ar_higher, ar_likelihood
@@ -15,6 +14,7 @@ from cvboot.models.fit import Fit
 from cvboot.models.forecast import OriginFits
 from cvboot.models.least_squares import fit_least_squares, solve
 from cvboot.models.triangle import factorise, r_factor
+from cvboot.phrases import counted
 
 _MOST_ROUNDS = 200
 # Errors further back than this tell next to nothing about the state after a hole.
@@ -46,14 +46,20 @@ class ArFit:
         kept, width = self.start.columns, len(self.coefficients)
         inverse_gram = np.zeros((width, width))
         inverse_gram[np.ix_(kept, kept)] = self.root @ self.root.T
-        values = (
-            *(self.start.n, len(kept), self.coefficients, self.ar, self.rss),
-            *(np.log(self.variances).sum(), *self._state(seen), self.start.null),
-        )
-        arrays = (np.asarray(value)[None, None] for value in values)
-        return OriginFits(
-            self.start.basis, *arrays, inverse_gram[None, None] if is_student else None
-        )  # type: ignore[call-arg]
+        state, state_covariance = self._state(seen)
+        values = {
+            "n": self.start.n,
+            "rank": len(kept),
+            "coefficients": self.coefficients,
+            "ar": self.ar,
+            "rss": self.rss,
+            "log_det": np.log(self.variances).sum(),
+            "state": state,
+            "state_covariance": state_covariance,
+            "null": self.start.null,
+        } | ({"inverse_gram": inverse_gram} if is_student else {})
+        one_of_one = {name: np.asarray(value)[None, None] for name, value in values.items()}
+        return OriginFits(self.start.basis, **one_of_one)
 
     def _state(self, seen: int) -> tuple[Floats, Floats]:
         """The newest errors at the origin, given those observed."""
@@ -71,7 +77,8 @@ class ArFit:
         return weights @ self.errors[-len(recent) :], left
 
 
-def fit_ar(design: Design, rows: slice, order: int) -> ArFit:
+def fit_ar(design: Design, rows: slice, order: int, needs_noise: bool = True) -> ArFit:
+    """Without `needs_noise`, least squares may fit its rows exactly."""
     steps = design.frame.rows[rows]
     if len(steps) <= order + 1:
         raise Undetermined(f"it has only {counted(len(steps), 'training row')}")
@@ -80,10 +87,15 @@ def fit_ar(design: Design, rows: slice, order: int) -> ArFit:
     if len(steps) <= len(start.columns) + order:
         count = design.width + order
         raise Undetermined(f"it has {count} parameters but {counted(len(steps), 'training row')}")
-    if not start.rss:
-        raise Undetermined(_NO_NOISE)
-    # The optimisers depend on units, so they get orthonormal columns and residuals of size 1.
     assert start.root is not None
+    if not start.rss:
+        if order or needs_noise:
+            raise Undetermined(_NO_NOISE)
+        nothing = np.zeros(start.n)
+        return ArFit(
+            start, steps, start.coefficients, start.root, nothing[:0], nothing, nothing, nothing + 1
+        )
+    # The optimisers depend on units, so they get orthonormal columns and residuals of size 1.
     block, size = triangle.basis.block(rows), np.sqrt(start.rss / start.n)
     residuals = block[-1] - start.coefficients @ block[:-1]
     z = np.vstack([start.root.T @ block[start.columns], residuals / size])
@@ -132,7 +144,7 @@ def _start(z: Floats, steps: Ints, order: int) -> Floats:
     if order > 1:
         # Closing up any holes is near enough for a start.
         theta = ar_higher.maximise(ar_higher.Sums.of(z, order))[0]
-        return ar_higher.coefficients(np.nan_to_num(theta).clip(-8, 8)).ravel()
+        return ar_higher.coefficients(np.nan_to_num(theta).clip(-12, 12)).ravel()
     theta, found = ar_likelihood.maximise(ar_likelihood.Sums.of(z[:-1], z[-1:], steps))
     if not found[0]:
         raise Undetermined("the likelihood has no peak with a stationary ρ")

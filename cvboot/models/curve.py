@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cvboot.errors import counted
 from cvboot.formula.design import Design
 from cvboot.formula.learned import Undetermined
 from cvboot.models.fit import Fit
 from cvboot.models.fitter import Fitter, attempt
 from cvboot.models.triangle import Triangle, factorise
+from cvboot.phrases import counted
 
 EVERY_ROW = slice(None)
 

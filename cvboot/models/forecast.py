@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
-from cvboot.errors import UsageError, quote
+from cvboot.errors import UsageError
 from cvboot.formula.columns import Monomial, Variable
 from cvboot.formula.design import Basis, Design
 from cvboot.formula.variables import lagged
 from cvboot.models.predictive import Predictive
 from cvboot.models.triangle import is_estimable
+from cvboot.phrases import quote
 from cvboot.splits.origins import Origins
 
 
@@ -76,6 +77,7 @@ def forecast(
     errors = np.concatenate(
         [fits.state[..., None], np.broadcast_to(seeds, (*which.shape, order, order + 1))], -1
     )
+    rss = np.where(fits.rss > 0, fits.rss, np.nan)
     means: list[Floats] = []
     responses: list[Floats] = []
     variance = np.zeros(which.shape)
@@ -98,10 +100,10 @@ def forecast(
         variance = variance + np.square(response[..., 0])
         if fits.inverse_gram is None:
             total = variance + _quadratic(fits.state_covariance, response[..., 1:])
-            yield Predictive.normal(means[-1], np.sqrt(fits.rss / fits.n * total))
+            yield Predictive.normal(means[-1], np.sqrt(rss / fits.n * total))
         else:
             leverage = _quadratic(fits.inverse_gram, x)
-            yield Predictive.student(means[-1], fits.rss, fits.n - fits.rank, leverage)
+            yield Predictive.student(means[-1], rss, fits.n - fits.rank, leverage)
 
 
 def _quadratic(matrices: Floats, vectors: Floats) -> Floats:

@@ -46,9 +46,13 @@ def solve(x: Floats, y: Floats, family: Family) -> tuple[Floats, float, Floats]:
             if is_maximum:
                 return coefficients, float(model.family.deviance(y, fitted.mean)), root
             if "atol" in options and fitted.sd.min() < 1e-4:
-                what = "the two outcomes" if family is Family.BINOMIAL else "the zero counts"
-                raise Undetermined(f"the predictors separate {what} (separation), so no fit exists")
+                raise separation(family)
     raise Undetermined("the fit did not converge")
+
+
+def separation(family: Family) -> Undetermined:
+    what = "the two outcomes" if family is Family.BINOMIAL else "the zero counts"
+    return Undetermined(f"the predictors separate {what} (separation), so no fit exists")
 
 
 def _newton(x: Floats, y: Floats, family: Family) -> dict[str, object]:
@@ -70,9 +74,7 @@ def _curvature(x: Floats, y: Floats, fitted: Predictive) -> tuple[Floats, bool]:
     There, a Newton step is nil. Under separation it moves some rows by about 1, however far the
     fit has gone.
     """
-    is_binomial = fitted.family is Family.BINOMIAL
-    mean = np.clip(fitted.mean, 1e-14, 1 - 1e-14 if is_binomial else None)
-    variance = mean * (1 - mean) if is_binomial else mean
-    root = np.linalg.inv(r_factor(x * np.sqrt(variance)[:, None]))
+    mean = np.clip(fitted.mean, 1e-14, 1 - 1e-14 if fitted.family is Family.BINOMIAL else None)
+    root = np.linalg.inv(r_factor(x * np.sqrt(fitted.variance_at(mean))[:, None]))
     step = np.abs(x @ (root @ (root.T @ (x.T @ (y - mean))))).max()
     return root, bool(step < 1e-5)

@@ -65,13 +65,16 @@ class Predictive:
     @property
     def sd(self) -> Floats:
         if self.scale is None:
-            mean = self.mean
-            return np.asarray(np.sqrt(mean if self.family is Family.POISSON else mean * (1 - mean)))
+            return np.asarray(np.sqrt(self.variance_at(self.mean)))
         if self.df is None:
             return self.scale
         return np.asarray(
             self.scale * np.sqrt(self.df / np.where(self.df > 2, self.df - 2, np.nan))
         )
+
+    def variance_at(self, mean: Floats) -> Floats:
+        """Of a count, or of a yes or no."""
+        return mean if self.family is Family.POISSON else np.asarray(mean * (1 - mean))
 
     def log_score(self, y: Floats) -> Floats:
         """Minus the log density of each observed value."""

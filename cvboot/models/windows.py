@@ -87,8 +87,7 @@ class LocalBasis:
         # y becomes its residual from the first window's fit, in its own units.
         r[:, -1, -1] = 1
         self.to_white = np.linalg.inv(np.nan_to_num(r))
-        # Sums keep fewer digits than a QR, so near-exact fits are left to refits.
-        self.size = 100 * response_size(lengths[:, -1:], rows.shape[1], self.basis.centre)
+        self.size = response_size(lengths[:, -1:], rows.shape[1], self.basis.centre)
 
     def _r_factors(self, rows: Ints) -> Floats:
         spans = parallel.spans(rows.shape[1], block_rows(self.width))
@@ -117,6 +116,10 @@ class LocalBasis:
         is_absent = self._fill_absent(products)
         whitened = self._whitened(products, origins.low[which], origins.high[which])
         gram = np.moveaxis(whitened.gram, -1, 0).reshape(*shape, self.width + 1, -1)
+        n, to_x = origins.high[which] - origins.low[which], self.to_white[:, :-1, :-1]
+        # Where the first window's least-squares fit stays exact, only rounding is left of y.
+        stays_exact = is_exact(gram[..., -1, -1], n, self.size) & (not self.windows.order)
+        gram[stays_exact, -1] = gram[stays_exact, :, -1] = np.eye(self.width + 1)[-1]
         sure = whitened.found.reshape(shape) & ~is_near_singular(
             unit_diagonal(gram), _LEAST_EIGENVALUE
         )
@@ -124,7 +127,6 @@ class LocalBasis:
         xx, xy = gram[..., :-1, :-1], gram[..., :-1, -1:]
         solved = xy / xx if self.width == 1 else np.linalg.solve(xx, xy)
         rss = gram[..., -1, -1] - np.einsum("...ij,...ij->...", solved, xy)
-        n, to_x = origins.high[which] - origins.low[which], self.to_white[:, :-1, :-1]
         coefficients = solved[..., 0] @ to_x.mT - self.to_white[:, None, :-1, -1]
         is_absent, ar = (
             is_absent.T.reshape(*shape, self.width),
@@ -138,7 +140,7 @@ class LocalBasis:
             rank=self.width - is_absent.sum(axis=-1),
             coefficients=coefficients,
             ar=ar,
-            rss=rss,
+            rss=np.where(stays_exact, 0, rss),
             log_det=whitened.log_det.reshape(shape),
             state=state,
             state_covariance=state_covariance,
@@ -147,7 +149,8 @@ class LocalBasis:
             if is_student
             else None,
         )
-        return fits, sure & ~is_exact(rss, n, self.size)
+        # Sums keep fewer digits than a QR, so other near-exact fits are left to refits.
+        return fits, sure & (stays_exact | ~is_exact(rss, n, 100 * self.size))
 
     def _fill_absent(self, products: Floats) -> Bools:
         """Find columns that are zero all through a window, such as a category still to come.

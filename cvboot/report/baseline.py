@@ -1,6 +1,7 @@
 """Read back an earlier --json result."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,9 +50,9 @@ def read_baseline(path: Path) -> Baseline:
 
 def _json_values(text: str) -> Iterator[Any]:
     """One value, or one after another as in JSON Lines."""
-    decoder, at = json.JSONDecoder(), 0
-    while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
-        value, at = decoder.raw_decode(text, at)
+    decoder, at, start = json.JSONDecoder(), 0, re.compile(r"\S")
+    while found := start.search(text, at):
+        value, at = decoder.raw_decode(text, found.start())
         yield value
 
 

@@ -1,4 +1,4 @@
-"""The report of the bootstrap: what was run, the errors, the intervals, the picture, the verdict."""
+"""The report of the bootstrap: what was run, the tables, the picture, the verdict."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -55,7 +55,11 @@ def _error_columns(statistics: Sequence[Statistic]) -> Iterator[Column]:
 
 
 def _ends(statistic: Statistic, interval: Interval) -> list[str]:
-    return [figure(end, digits_for(end, statistic.se)) for end in (interval.lower, interval.upper)]
+    # An end that is zero but for rounding is shown as zero.
+    ends = (
+        0 if abs(end) < 1e-12 * statistic.se else end for end in (interval.lower, interval.upper)
+    )
+    return [figure(end, digits_for(end, statistic.se)) for end in ends]
 
 
 def _end_columns(

@@ -53,7 +53,7 @@ def draw_degree_curve(page: Page, curves: DegreeCurves, best: Model) -> None:
 
 
 def histogram_of(statistic: Statistic, most_bins: int) -> tuple[Floats, Floats] | None:
-    """Counts and edges. A few wild replicates are left off, so that they do not flatten the rest."""
+    """Counts and edges. The wildest replicates are left off, or they would flatten the rest."""
     values = statistic.replicates[np.isfinite(statistic.replicates)]
     if len(values) < 2:
         return None

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cvboot.errors import UsageError, quote, suggest
+from cvboot.errors import UsageError
 from cvboot.formula.evaluate import Value, numeric, require_listed
 from cvboot.formula.syntax import COMPARISONS, Node, name_argument, parse
+from cvboot.phrases import quote, suggest
 from cvboot.report.baseline import Baseline, unusable
 from cvboot.report.document import number
 from cvboot.report.envelope import Document

@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from cvboot.errors import counted
+from cvboot.phrases import counted
 from cvboot.report.charts import draw_degree_curve
 from cvboot.report.curves import degree_curves
 from cvboot.report.fold_tables import show_folds
@@ -124,7 +124,8 @@ def _verdict(result: Comparison, best: Model) -> Iterator[str]:
     name = METRIC_NAMES[result.metric]
     if len(result.models) == 1:
         se = f" ± {figure(best.score.se, 3)} (SE)" if np.isfinite(best.score.se) else ""
-        yield f"Held-out {name}: {figure(best.score.estimate)}{se}, against {figure(best.in_sample)} in sample."
+        held_out, in_sample = figure(best.score.estimate), figure(best.in_sample)
+        yield f"Held-out {name}: {held_out}{se}, against {in_sample} in sample."
     else:
         simplest = result.models[result.simplest]
         which = "Highest" if result.metric is Metric.R2 else "Lowest"

@@ -249,6 +249,8 @@ def _forecasts(ax: Axes, result: Comparison, future: Future, model: Model) -> No
         ms=3 * (steps < 500),
         label="Observed",
     )
+    if len(last.round.rows) < 5:
+        ax.errorbar(times, mean[shown], (upper - mean)[shown], fmt="o", color=_BLUE, capsize=3)
     outside = (observed[shown] < lower[shown]) | (observed[shown] > upper[shown])
     if steps < 500 and outside.any():
         ax.plot(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cvboot.errors import counted
+from cvboot.phrases import counted
 from cvboot.report.envelope import Document
 from cvboot.report.page import Column, Page
 from cvboot.report.words import METRIC_NAMES, NO_VALUE, digits_for, figure, figures, heading

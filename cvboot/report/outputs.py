@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from cvboot.errors import FileError, quote
+from cvboot.errors import FileError
+from cvboot.phrases import quote
 from cvboot.settings import refuse
 
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cvboot.errors import counted
+from cvboot.phrases import counted
 from cvboot.report.envelope import Document
 from cvboot.report.words import NO_BREAK, describe_check, harmless
 from cvboot.table.counts import RowCounts

@@ -60,7 +60,7 @@ def figures(values: Sequence[float], digits: int = 4) -> list[str]:
 
 def digits_for(value: float, error: float) -> int:
     """Enough to show a value down to the second digit of its error."""
-    if not (math.isfinite(value) and math.isfinite(error) and value and error):
+    if not (math.isfinite(value) and math.isfinite(error) and 0 < abs(value) < 1e14 * error):
         return 4
     return min(15, max(4, _magnitude(value) - _magnitude(error) + 2))
 

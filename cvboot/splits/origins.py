@@ -6,7 +6,8 @@ import numpy as np
 
 from cvboot import limits
 from cvboot.arrays import Ints
-from cvboot.errors import DataError, UsageError, counted
+from cvboot.errors import DataError, UsageError
+from cvboot.phrases import counted
 from cvboot.settings import Forecasting
 
 
@@ -31,8 +32,9 @@ class Origins:
         return np.asarray(self.row_at[self.seen[which] + (horizon - 1)])
 
 
-def place_origins(steps: Ints, n_steps: int, plan: Forecasting, parameters: int) -> Origins:
-    first = plan.min_train or plan.window or max(2, min(max(20, 5 * parameters), n_steps // 2))
+def place_origins(steps: Ints, n_steps: int, plan: Forecasting, least: int) -> Origins:
+    """`least` is how many steps the models would like before their first forecast."""
+    first = plan.min_train or plan.window or max(2, min(max(20, least), n_steps // 2))
     last = n_steps - plan.horizon
     if first > last:
         message = (
@@ -44,9 +46,12 @@ def place_origins(steps: Ints, n_steps: int, plan: Forecasting, parameters: int)
     if (last - first + 1) * plan.horizon > limits.PREDICTIONS:
         message = f"Origins times horizons is more than {limits.PREDICTIONS:,}."
         raise UsageError("limit", message, "score fewer origins with --last.")
+    return origins_at(np.arange(first, last + 1), steps, n_steps, plan)
+
+
+def origins_at(seen: Ints, steps: Ints, n_steps: int, plan: Forecasting) -> Origins:
     row_at = np.full(n_steps, -1)
     row_at[steps] = np.arange(len(steps))
     rows_before = np.append(0, np.cumsum(row_at >= 0))
-    seen = np.arange(first, last + 1)
     low = rows_before[np.maximum(seen - (plan.window or n_steps), 0)]
     return Origins(seen, low, rows_before[seen], plan.horizon, plan.window, steps, row_at)

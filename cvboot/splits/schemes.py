@@ -10,7 +10,8 @@ import numpy as np
 from cvboot import doubts, limits
 from cvboot.arrays import Ints
 from cvboot.doubts import Doubt
-from cvboot.errors import DataError, UsageError, counted, quote
+from cvboot.errors import DataError, UsageError
+from cvboot.phrases import counted, quote, with_details
 from cvboot.settings import Splitting
 from cvboot.splits.folds import Folds, offsets, ragged_range
 from cvboot.splits.units import Units
@@ -89,7 +90,7 @@ def k_fold(units: Units, plan: Splitting, seed: int) -> Scheme:
         f"grouped by {plan.group}": plan.group,
         f"stratified by {plan.stratify}": plan.stratify,
     }
-    description = ", ".join([description, *(text for text, applies in details.items() if applies)])
+    description = with_details(description, details)
     is_partition = not plan.holdout and not plan.gap
     return Scheme(
         description, units, rounds, seed, plan.repeats, is_partition, plan.blocked, plan.gap

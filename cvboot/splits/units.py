@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from cvboot.arrays import Bools, Ints
-from cvboot.errors import DataError, quote
+from cvboot.errors import DataError
 from cvboot.formula.frame import Frame
+from cvboot.phrases import quote
 from cvboot.splits.folds import Folds
 from cvboot.table.categories import Categories
 from cvboot.table.table import Table

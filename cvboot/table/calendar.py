@@ -6,7 +6,8 @@ import numpy as np
 
 from cvboot import doubts, limits
 from cvboot.arrays import Floats, Ints
-from cvboot.errors import DataError, quote
+from cvboot.errors import DataError
+from cvboot.phrases import quote
 from cvboot.table.categories import number_label
 from cvboot.table.dates import Instants, compact_dates
 from cvboot.table.table import Table
@@ -19,7 +20,6 @@ class Series:
     """A table with one row for each step in time."""
 
     table: Table
-    rows_read: int
     time_column: str | None = None
     # Of each step; NaN or NaT where the file has no row.
     times: Floats | Instants | None = None
@@ -50,13 +50,13 @@ def time_label(time: np.generic) -> str:
 
 def in_time_order(table: Table, column: str | None) -> Series:
     if column is None:
-        return Series(table, len(table))
+        return Series(table)
     times = table.times(column)
     order = _sorted_rows(table, column, times)
     times = times[order]
     steps = _regular_steps(_clock(times))
     if steps is None:
-        return Series(table.arranged(order), len(table), column, times, is_regular=False)
+        return Series(table.arranged(order), column, times, is_regular=False)
     if steps[-1] >= limits.SERIES_STEPS:
         message = f"The calendar of {quote(column)} has over {limits.SERIES_STEPS:,} steps."
         raise DataError("limit", message, "look for a mistyped time.")
@@ -64,7 +64,7 @@ def in_time_order(table: Table, column: str | None) -> Series:
     at_step[steps.astype(np.intp)] = np.arange(len(order))
     blank = np.array(["NaT" if times.dtype.kind == "M" else "nan"], times.dtype)
     arranged = table.arranged(np.append(order, -1)[at_step])
-    return Series(arranged, len(table), column, np.append(times, blank)[at_step])
+    return Series(arranged, column, np.append(times, blank)[at_step])
 
 
 def _sorted_rows(table: Table, column: str, times: Floats | Instants) -> Ints:

@@ -12,7 +12,8 @@ Instants = NDArray[Any]
 DATE_LIKE = (
     r"(?i)^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T].*)?"
     r"|(?:\d{1,4}[- ])?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]\d.*"
-    r"|[12]\d{3}[-/M](?:0?[1-9]|1[0-2])|\d\d?/[12]\d{3}|\d{4}[- ]?Q[1-4]|Q[1-4][- /]?\d{4})$"
+    r"|[12]\d{3}[-/M](?:0?[1-9]|1[0-2])|\d\d?/[12]\d{3}|\d{4}[- ]?Q[1-4]|Q[1-4][- /]?\d{4}"
+    r"|\d{4}-?W\d\d)$"
 )
 _FORMATS = (
     *("%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
@@ -22,6 +23,7 @@ _FORMATS = (
     *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
     *("%b %Y", "%B %Y", "%b-%Y", "%b-%y", "%Y %b", "%Y-%b", "%m/%Y", "%Y/%m", "%YM%m"),
 )
+_MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)? ?[-+]\d\d:?\d\d$"
 _CLOCK = re.compile(r" \d\d?:\d\d(:\d\d)?(\.\d+)?( [AP]M)?$", re.IGNORECASE)
 
 
@@ -30,6 +32,9 @@ def readings(texts: Any, date_format: str | None) -> dict[str, Instants]:
     import pandas as pd
 
     def read(values: Any, form: str) -> Instants:
+        if re.search("%[VWU]", form) and not re.search("%[uwaA]", form):
+            # A week alone is not a date, so it stands for its Monday.
+            values, form = values + " 1", f"{form} %u"
         times = pd.to_datetime(values, format=form, errors="coerce", utc=True)
         return np.asarray(times.dt.tz_localize(None), dtype="datetime64[us]")
 
@@ -39,7 +44,12 @@ def readings(texts: Any, date_format: str | None) -> dict[str, Instants]:
     probe = series.iloc[:: -(-len(series) // 20)]
     if probe.str.contains("q", case=False).any():
         return {"quarters": read(_quarters_as_months(series), "%Y-%m")}
+    if probe.str.contains(r"\dW|-W\d").any():
+        return {"weeks": read(series.str.replace("-", ""), "%GW%V")}
     iso = probe.str.match(r"\d{4}-\d").any()
+    if iso and probe.str.contains(_MIDNIGHT).all() and series.str.contains(_MIDNIGHT).all():
+        # These are local days, and in UTC a Monday could become a Sunday.
+        series = series.str.replace(_MIDNIGHT, "", regex=True)
     forms = ["ISO8601"] if iso else [form + _clock_format(probe.iloc[0]) for form in _FORMATS]
     return {form: read(series, form) for form in forms if not np.isnat(read(probe, form)).all()}
 
@@ -57,6 +67,11 @@ def _quarters_as_months(series: Any) -> Any:
     year = series.str.extract(r"(\d{4})", expand=False)
     quarter = series.str.extract(r"[Qq]([1-4])", expand=False)
     return year + quarter.map({"1": "-01", "2": "-04", "3": "-07", "4": "-10"})
+
+
+def as_days(instants: Instants) -> NDArray[Any]:
+    """Since 1970, as R counts them."""
+    return np.asarray((instants - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
 
 
 def compact_dates(numbers: NDArray[Any]) -> Instants | None:

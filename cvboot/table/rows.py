@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from cvboot.errors import FileError, counted
+from cvboot.errors import FileError
+from cvboot.phrases import counted
 from cvboot.table.layout import Layout, Record, records
 from cvboot.table.source import Source
 

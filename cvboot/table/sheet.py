@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.errors import FileError, quote, suggest
+from cvboot.errors import FileError
+from cvboot.phrases import quote, suggest
 from cvboot.settings import Reading
 from cvboot.table import cells, numbers, rows, totals
 from cvboot.table.categories import Categories
@@ -29,6 +30,8 @@ class Wanted:
     # Identifiers, which stay text: 007 is not 7, and a long number keeps every digit.
     labels: Collection[str] = ()
     all_columns: bool = False
+    # To be read by --date-format even where they look like numbers.
+    dates: Collection[str] = ()
 
 
 class Sheet:
@@ -65,6 +68,10 @@ class Sheet:
         if at not in self._typed:
             self._keep(at, self._text(at).typed())
         return self._typed[at]
+
+    def read_as_dates(self, name: str) -> None:
+        at = self._position(name)
+        self._typed[at] = self._text(at).instants()
 
     def labels(self, name: str, as_factor: bool) -> Categories:
         at = self._position(name)
@@ -122,8 +129,10 @@ def read_sheet(
     if not found:
         sheet.resolve(next(iter(wanted.names)))
     names = set(sheet.names) if wanted.all_columns else found
-    labels = {sheet.find(name) for name in wanted.labels}
+    labels = {sheet.find(name) for name in (*wanted.labels, *wanted.dates)}
     used = [at for at, name in enumerate(layout.names) if name in names]
     as_text = [at for at in used if layout.names[at] in labels]
     sheet.fill(cells.split(source, layout, used, as_text, reading, meanwhile))
+    for name in filter(sheet.find, wanted.dates):
+        sheet.read_as_dates(name)
     return sheet

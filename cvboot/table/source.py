@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from cvboot import limits
-from cvboot.errors import FileError, quote
+from cvboot.errors import FileError
+from cvboot.phrases import quote
 
 Bytes = bytes | mmap.mmap
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.errors import DataError, quote
+from cvboot.errors import DataError
+from cvboot.phrases import quote
 from cvboot.table.categories import Categories, Column, take
-from cvboot.table.dates import Instants
+from cvboot.table.dates import Instants, as_days
 from cvboot.table.sheet import Sheet
 
 
@@ -29,6 +30,10 @@ class Table:
     @property
     def names(self) -> list[str]:
         return self.sheets[0].names
+
+    @property
+    def source_name(self) -> str:
+        return self.sheets[0].source.name
 
     def find(self, name: str) -> str | None:
         return self.sheets[0].find(name)
@@ -107,7 +112,7 @@ class Table:
 def _as_column(typed: Floats | Instants | Categories) -> Column:
     if isinstance(typed, Categories) or typed.dtype.kind != "M":
         return typed
-    return np.asarray((typed - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
+    return as_days(typed)
 
 
 def _joined(name: str, first: Column, second: Column) -> Column:

@@ -9,7 +9,8 @@ import pyarrow as pa
 from pyarrow import compute
 
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.errors import FileError, UsageError, quote
+from cvboot.errors import FileError, UsageError
+from cvboot.phrases import quote
 from cvboot.settings import Reading
 from cvboot.table import dates, numbers
 from cvboot.table.categories import LOGICAL_LEVELS, Categories
@@ -38,12 +39,11 @@ class TextColumn:
         self.missing = self.blank | self._among(list(numbers.MISSING))
 
     def typed(self) -> Floats | dates.Instants | Categories:
-        if self.reading.date_format and self._is_mostly(self._fits_date_format()):
-            return self._instants()[self.codes]
         if self.missing.all() or self._is_mostly(self._spelling.fits):
             return self._numbers()[self.codes]
-        if self._is_mostly(numbers.matching(self.texts, dates.DATE_LIKE)):
-            return self._instants()[self.codes]
+        has_format = self.reading.date_format and self._is_mostly(self._fits_date_format())
+        if has_format or self._is_mostly(numbers.matching(self.texts, dates.DATE_LIKE)):
+            return self.instants()
         self._refuse_decorated_numbers()
         return self.labels(as_factor=False)
 
@@ -139,13 +139,13 @@ class TextColumn:
         try:
             return dates.readings(self.texts, self.reading.date_format)
         except (ValueError, re.error) as error:
-            message = f"--date-format cannot be used: {error}."
+            message = f"--date-format cannot be used: {str(error).rstrip('.')}."
             raise UsageError("usage", message, "write it like %d/%m/%Y.") from None
 
     def _fits_date_format(self) -> Bools:
         return ~np.isnat(self._date_readings[self.reading.date_format or ""])
 
-    def _instants(self) -> dates.Instants:
+    def instants(self) -> dates.Instants:
         readings = self._date_readings
         strays = {form: np.isnat(times) & ~self.missing for form, times in readings.items()}
         forms = [form for form, stray in strays.items() if not stray.any()]
@@ -169,7 +169,7 @@ class TextColumn:
                 raise FileError("ambiguous_date", message, hint)
         if "%y" in forms[0]:
             self._refuse_split_century(times)
-        return times
+        return times[self.codes]
 
     def _refuse_split_century(self, times: dates.Instants) -> None:
         """Two-digit years are read as 1969 to 2068, which tears a series that starts earlier."""
@@ -202,8 +202,8 @@ class TextColumn:
             pair = levels.filter(groups == sizes.argmax()).to_pylist()[:2]
             places = " and ".join(self._first(self._among([level])) for level in pair)
             message = (
-                f"Column {quote(self.name)} has categories that differ only in case, spacing or zeros: "
-                f"{places}."
+                f"Column {quote(self.name)} has categories that differ only in case, spacing "
+                f"or zeros: {places}."
             )
             hint = f"spell them alike; in a formula, factor({self.name}) keeps them apart."
             raise FileError("similar_categories", message, hint)

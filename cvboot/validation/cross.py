@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvboot import doubts
-from cvboot.arrays import Ints
-from cvboot.errors import DataError, UsageError, quote
+from cvboot.arrays import Bools
+from cvboot.errors import DataError, UsageError
 from cvboot.formula.study import Study
 from cvboot.formula.syntax import Node
 from cvboot.models.curve import EVERY_ROW, Curve
 from cvboot.models.fit import Fit
 from cvboot.models.fitter import Fitter
+from cvboot.phrases import quote, with_details
 from cvboot.settings import (
     Family,
     Fitting,
@@ -67,44 +68,40 @@ class CrossValidation:
 
     @property
     def plan(self) -> Splitting:
-        is_cv = isinstance(self.splitting, Splitting)
-        return self.splitting if is_cv else Splitting(group=self.splitting.group)  # type: ignore[return-value]
+        if isinstance(self.splitting, Splitting):
+            return self.splitting
+        return Splitting(group=self.splitting.group)
 
     @property
     def lists_folds(self) -> bool:
         return self.scoring.per_fold or isinstance(self.splitting, Splitting)
 
     def __call__(self, table: Table) -> Comparison:
-        whole = self._study(table)
-        in_test = table.in_test_file()[whole.frame.rows]
-        study = self._training_part(whole, in_test)
-        test = self._on_test_file(whole, in_test) if self.plan.test else None
+        both_files = self._study(table)
+        in_test = table.in_test_file()[both_files.frame.rows]
+        study = self._training_part(both_files, in_test)
+        test = self._on_test_file(both_files, in_test) if self.plan.test else None
         if test and self.plan.is_test_only:
-            fitter = Fitter(
-                self.fitting, schemes.test_file(in_test[~in_test], "", self.run.seed).within
-            )
-            main, curves = test, fit_curves(study, replace(test.procedure, fitter=fitter))
+            unsplit = schemes.test_file(np.zeros(len(study.frame), bool), "", self.run.seed)
+            main, curves = test, fit_curves(study, self._procedure(unsplit, refits=True))
         else:
-            main = self._evaluate(study, self._scheme(study), self.run.refit)
+            main = self._on_folds(study)
             curves = main.curves
-        models = self._with_whole_fits(main.models(), curves, main.procedure)
+        models = _with_whole_fits(main.models(), curves, main.procedure)
+        ranking = rank(_with_test(models, test), main.tally)
+        aliased = [name for curve in curves for name in curve.aliased]
+        found = [*study.doubts, *doubts.aliased(aliased), *main.doubts, *ranking.doubts]
+        unscored, test_rows, test_size = main.rows_unscored, None, int(table.in_test_file().sum())
         if test:
-            on_test = zip(models, test.models(), strict=True)
-            models = [replace(model, test=other.score.estimate) for model, other in on_test]
-        ranking = rank(models, main.tally)
-        evaluations = list(dict.fromkeys(filter(None, [main, test])))
-        aliased = list(dict.fromkeys(name for curve in curves for name in curve.aliased))
-        found = [*study.doubts, *([doubts.aliased(aliased)] if aliased else [])]
-        found += [doubt for each in evaluations for doubt in each.doubts] + ranking.doubts
+            test_rows = RowCounts(
+                str(self.plan.test), test_size, int(in_test.sum()), test.rows_unscored
+            )
         if test and test is not main:
-            found += _test_failures(ranking.models, test.models())
-        test_size = int(table.in_test_file().sum())
-        unscored = sum(each.rows_unscored for each in evaluations)
+            found += [*test.doubts, *_test_failures(ranking.models, test.models())]
+            unscored += test.rows_unscored
         return Comparison(
             description=main.scheme.description + self._fitting_note(),
-            rows=RowCounts(
-                table.sheets[0].source.name, len(table) - test_size, len(study.frame), unscored
-            ),
+            rows=RowCounts(table.source_name, len(table) - test_size, len(study.frame), unscored),
             response=main.study.response,
             file_rows=table.file_rows(main.study.frame.rows),
             family=self.fitting.family,
@@ -115,11 +112,7 @@ class CrossValidation:
             doubts=found,
             fold_noun=self._fold_noun(),
             lists_folds=self.lists_folds,
-            test_rows=RowCounts(
-                str(self.plan.test), test_size, int(in_test.sum()), test.rows_unscored
-            )
-            if test
-            else None,
+            test_rows=test_rows,
             nested=main.nested(),
             sketch=sketch(main, np.arange(len(study.frame))) if self.run.plot else None,
         )
@@ -140,7 +133,7 @@ class CrossValidation:
             )
         return study if chooses else study.simplified()
 
-    def _training_part(self, whole: Study, in_test: Ints) -> Study:
+    def _training_part(self, whole: Study, in_test: Bools) -> Study:
         """The rows of DATA that also have the labels that split them."""
         if in_test.all() or (self.plan.test and not in_test.any()):
             side = "training" if in_test.any() else "test"
@@ -164,41 +157,31 @@ class CrossValidation:
             return schemes.from_column(units, labels, plan.fold_column, seed)
         return schemes.k_fold(units, plan, seed)
 
-    def _on_test_file(self, whole: Study, in_test: Ints) -> Evaluation:
-        scheme = schemes.test_file(in_test, str(self.plan.test), self.run.seed)
-        return self._evaluate(whole, scheme, refits=True, is_main=self.plan.is_test_only)
+    def _on_folds(self, study: Study) -> Evaluation:
+        scheme = self._scheme(study)
+        procedure = self._procedure(scheme, self.run.refit)
+        return Evaluation(study, scheme, procedure, self.fitting.nested, self._keeps_predictions)
 
-    def _evaluate(
-        self, study: Study, scheme: Scheme, refits: bool, is_main: bool = True
-    ) -> Evaluation:
-        procedure = Procedure(
-            Fitter(replace(self.fitting, nested=self.fitting.nested and is_main), scheme.within),
+    def _on_test_file(self, both_files: Study, in_test: Bools) -> Evaluation:
+        """The test rows are one fold of the two files joined. One fit needs no shortcut."""
+        scheme = schemes.test_file(in_test, str(self.plan.test), self.run.seed)
+        procedure, is_main = self._procedure(scheme, refits=True), self.plan.is_test_only
+        nests, keeps = self.fitting.nested and is_main, self._keeps_predictions and is_main
+        return Evaluation(both_files, scheme, procedure, nests, keeps)
+
+    @property
+    def _keeps_predictions(self) -> bool:
+        return bool(self.scoring.predictions or self.run.plot)
+
+    def _procedure(self, scheme: Scheme, refits: bool) -> Procedure:
+        return Procedure(
+            Fitter(self.fitting, scheme.within),
             self.metric,
             self.scoring.predictive is Tails.T,
             always_refits=refits,
             keeps_train_scores=self.lists_folds,
             keeps_parameters=self.scoring.per_fold,
         )
-        return Evaluation(study, scheme, procedure, bool(self.scoring.predictions or self.run.plot))
-
-    def _with_whole_fits(
-        self, models: list[Model], curves: list[Curve], procedure: Procedure
-    ) -> list[Model]:
-        models = list(models)
-        for index, curve in enumerate(curves):
-            fits = {at: fit for at, fit in enumerate(curve.fits) if isinstance(fit, Fit)}
-            scores = training_scores(
-                self.metric, list(fits.values()), EVERY_ROW, procedure.is_student
-            )
-            for (at, fit), score in zip(fits.items(), scores, strict=True):
-                at += index * len(curve.fits)
-                whole = {
-                    "in_sample": score,
-                    "fitted": describe(fit),
-                    "n_parameters": len(fit.columns),
-                }
-                models[at] = replace(models[at], **whole)  # type: ignore[arg-type]
-        return models
 
     def _fold_noun(self) -> str:
         if isinstance(self.splitting, Splitting):
@@ -213,7 +196,30 @@ class CrossValidation:
             f"{fitting.select} selection in each fold": fitting.select,
             f"{fitting.penalty} with alpha {alpha}": fitting.penalty,
         }
-        return "".join(f", {note}" for note, applies in notes.items() if applies)
+        return with_details("", notes)
+
+
+def _with_whole_fits(models: list[Model], curves: list[Curve], procedure: Procedure) -> list[Model]:
+    models = list(models)
+    for index, curve in enumerate(curves):
+        first = index * len(curve.fits)
+        fits = {at: fit for at, fit in enumerate(curve.fits, first) if isinstance(fit, Fit)}
+        scores = training_scores(
+            procedure.metric, [*fits.values()], EVERY_ROW, procedure.is_student
+        )
+        for (at, fit), score in zip(fits.items(), scores, strict=True):
+            size = len(fit.columns)
+            models[at] = replace(
+                models[at], in_sample=score, fitted=describe(fit), n_parameters=size
+            )
+    return models
+
+
+def _with_test(models: list[Model], test: Evaluation | None) -> list[Model]:
+    if test is None:
+        return models
+    pairs = zip(models, test.models(), strict=True)
+    return [replace(model, test=on_test.score.estimate) for model, on_test in pairs]
 
 
 def _test_failures(models: list[Model], on_test: list[Model]) -> list[doubts.Doubt]:

@@ -7,12 +7,13 @@ import numpy as np
 
 from cvboot import doubts, parallel
 from cvboot.arrays import Floats
-from cvboot.errors import DataError, listing
+from cvboot.errors import DataError
 from cvboot.formula.columns import term_name
 from cvboot.formula.learned import Undetermined
 from cvboot.formula.study import Study
 from cvboot.models.curve import Curve, fit_curve
 from cvboot.models.fit import Fit
+from cvboot.phrases import listing
 from cvboot.splits.folds import Folds
 from cvboot.splits.schemes import Scheme
 from cvboot.validation.held_out import Candidates
@@ -34,10 +35,15 @@ def fit_curves(study: Study, procedure: Procedure) -> list[Curve]:
 
 class Evaluation:
     def __init__(
-        self, study: Study, scheme: Scheme, procedure: Procedure, keeps_predictions: bool
+        self,
+        study: Study,
+        scheme: Scheme,
+        procedure: Procedure,
+        nests: bool,
+        keeps_predictions: bool,
     ) -> None:
         self.study, self.scheme, self.procedure = study, scheme, procedure
-        self.keeps_predictions = keeps_predictions
+        self.nests, self.keeps_predictions = nests, keeps_predictions
         self.curves = fit_curves(study, procedure)
         self.candidates = Candidates(self.curves, [cells_of(c.design) for c in self.curves])
         others = metrics_of(procedure.fitter.fitting.family)
@@ -69,7 +75,7 @@ class Evaluation:
         scores = spread(lambda model: self.tally.add(model[0], model[1].predictive), models)
         for (model, held), score in zip(models, scores, strict=True):
             self._keep(model, outcome.round, held, score)
-        if self.procedure.fitter.fitting.nested and models:
+        if self.nests and models:
             choice = choose_in_folds(self.candidates, self.scheme, folds, self.procedure, outcome)
             self.tally.add(_NESTED, choice[0])
             self._wins.update(choice[1])

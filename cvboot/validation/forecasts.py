@@ -57,6 +57,8 @@ class Forecasts:
         return self.procedure.keeps_train_scores and (metric is Metric.R2 or not from_rss)
 
     def _keep(self, which: Ints, fits: OriginFits, sure: Bools) -> None:
+        if self.procedure.needs_noise:
+            sure &= fits.rss > 0
         at = which[sure]
         forecasts = forecast(fits, self.origins, which, self.feedback)
         for kept, predictive in zip(self.predictives, forecasts, strict=True):
@@ -89,7 +91,7 @@ def _refit(
     at: int,
 ) -> _Refit:
     rows = slice(origins.low[at], origins.high[at])
-    fit = fit_ar(design, rows, order)
+    fit = fit_ar(design, rows, order, procedure.needs_noise)
     fits = fit.at_origin(origins.seen[at], procedure.is_student)
     predictives = [each[0] for each in forecast(fits, origins, np.array([[at]]), feedback)]
     score = in_sample(fit, rows, procedure) if procedure.keeps_train_scores else np.nan

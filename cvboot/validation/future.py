@@ -1,14 +1,16 @@
 """lfo: fit the past, forecast the future, move on one step."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cvboot import doubts
-from cvboot.arrays import Bools
+from cvboot.arrays import Bools, Floats, Ints
 from cvboot.errors import DataError
 from cvboot.formula.design import Design
+from cvboot.formula.frame import gather
 from cvboot.formula.learned import Undetermined
 from cvboot.formula.study import Study
 from cvboot.formula.syntax import Node
@@ -16,6 +18,7 @@ from cvboot.models.ar_errors import fit_ar
 from cvboot.models.curve import fit_curve
 from cvboot.models.fitter import Fitter, attempt
 from cvboot.models.predictive import Predictive
+from cvboot.phrases import counted
 from cvboot.settings import (
     Family,
     Fitting,
@@ -27,7 +30,7 @@ from cvboot.settings import (
     Tails,
     refuse,
 )
-from cvboot.splits.origins import Origins, place_origins
+from cvboot.splits.origins import Origins, origins_at, place_origins
 from cvboot.table.calendar import Series, in_time_order
 from cvboot.table.counts import RowCounts
 from cvboot.table.table import Table
@@ -37,7 +40,7 @@ from cvboot.validation.procedure import Procedure
 from cvboot.validation.ranking import none_estimable, paired, rank
 from cvboot.validation.results import Comparison, Future, Model
 
-_UNSEEN = "the training rows lack a category or a value that the forecast needs"
+_UNSEEN = "it needs a category not seen so far, or a value inside a hole"
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,8 @@ class LeaveFutureOut:
         study = study.simplified()
         candidates = list(self._candidates(study))
         models = [candidate.model for candidate in candidates]
-        most = max(model.n_parameters for model in models)
-        origins = place_origins(study.frame.rows, len(series.table), self.plan, most)
+        least = 5 * max(model.n_parameters for model in models) + _longest_lag(study)
+        origins = place_origins(study.frame.rows, len(series.table), self.plan, least)
         forecasts = {
             at: Forecasts(each.design, each.model.ar or 0, origins, self.procedure)
             for at, each in enumerate(candidates)
@@ -81,7 +84,7 @@ class LeaveFutureOut:
         y = study.response.values
         scored = score_horizons(
             [*models, naive],
-            {**forecasts, len(models): last_value(y, origins)},
+            {**forecasts, len(models): last_value(*self._responses(study, origins))},
             y,
             origins,
             self.procedure.metric,
@@ -89,13 +92,13 @@ class LeaveFutureOut:
             bool(self.scoring.predictions or self.run.plot),
         )
         ranking = rank(scored.models[:-1], scored.tally)
-        aliased = list(dict.fromkeys(name for each in candidates for name in each.aliased))
-        found = [*study.doubts, *([doubts.aliased(aliased)] if aliased else [])]
+        aliased = [name for each in candidates for name in each.aliased]
+        found = [*study.doubts, *doubts.aliased(aliased)]
         found += [*series.doubts(_holes(study, origins)), *failures, *ranking.doubts]
         naive = paired(scored.models[-1], ranking.models[ranking.best], scored.tally)
         return Comparison(
             description=self._description(origins),
-            rows=RowCounts(table.sheets[0].source.name, len(table), len(y), scored.unscored),
+            rows=RowCounts(table.source_name, len(table), len(y), scored.unscored),
             response=study.response,
             file_rows=series.table.file_rows(study.frame.rows),
             family=Family.GAUSSIAN,
@@ -128,7 +131,7 @@ class LeaveFutureOut:
                     whole = (
                         fit
                         if isinstance(fit, Undetermined)
-                        else attempt(fit_ar, design, every_row, order)
+                        else attempt(fit_ar, design, every_row, order, procedure.needs_noise)
                     )
                     if isinstance(whole, Undetermined):
                         yield _Candidate(replace(model, reason=whole.reason))
@@ -141,17 +144,32 @@ class LeaveFutureOut:
                     )
                     yield _Candidate(model, design, curve.aliased)
 
+    def _responses(self, study: Study, origins: Origins) -> tuple[Floats, Origins]:
+        """Every known response, also where a model lacks a predictor, and its origins."""
+        node, table = study.formulas[0].response, study.table
+        with suppress(DataError):
+            frame = gather(table, [node])
+            y = frame.values.get(node)
+            if isinstance(y, np.ndarray) and len(frame) > len(study.frame):
+                return y, origins_at(origins.seen, frame.rows, len(table), self.plan)
+        return study.response.values, origins
+
     def _description(self, origins: Origins) -> str:
         ahead = f"{origins.horizon} step{'s' * (origins.horizon > 1)} ahead"
         window = f"rolling window of {origins.window:,}" if origins.window else "expanding window"
         return f"Leave-future-out, {ahead}, {window}, from step {origins.seen[0]:,}"
 
 
-def _holes(study: Study, origins: Origins) -> Bools:
+def _holes(study: Study, origins: Origins) -> Ints:
     """The steps without a usable row, but for the first few, which a lag uses up."""
-    lags = [c.lag for formula in study.formulas for node in formula.nodes for c in node.columns()]
     holes = np.flatnonzero(origins.row_at < 0)
-    return holes[holes >= max(lags)]
+    return holes[holes >= _longest_lag(study)]
+
+
+def _longest_lag(study: Study) -> int:
+    return max(
+        c.lag for formula in study.formulas for node in formula.nodes for c in node.columns()
+    )
 
 
 def _drop_hopeless(
@@ -169,7 +187,7 @@ def _drop_hopeless(
         which = np.flatnonzero(failed[at])
         reason = forecasts[at].failures.get(int(which[0]), _UNSEEN) if share else ""
         if share == 1 or share > 0.5 >= least:
-            models[at] = replace(models[at], reason=f"at {len(which):,} origins, {reason}")
+            models[at] = replace(models[at], reason=f"at {counted(len(which), 'origin')}, {reason}")
             del forecasts[at]
         elif share:
             first = [series.label(step - 1) for step in origins.seen[which[:5]]]

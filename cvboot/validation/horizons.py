@@ -71,7 +71,7 @@ def score_horizons(
 
 
 def _lags(count: int, horizon: int) -> int:
-    """Overlapping forecasts share shocks; Newey and West's rule allows for dependence beyond that."""
+    """Overlapping forecasts share shocks; Newey and West's rule allows for more."""
     return horizon - 1 + int(4 * (count / 100) ** (2 / 9))
 
 

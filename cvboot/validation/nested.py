@@ -22,7 +22,7 @@ def choose_in_folds(
 ) -> tuple[Predictive, list[int]]:
     """The predictions of each fold's winner, and the winners; -1 where there is none."""
     if len(folds) > limits.NESTED_FOLDS and scheme.is_partition:
-        message = f"--nested needs every pair of {len(folds):,} folds; the limit is {limits.NESTED_FOLDS:,}."
+        message = f"--nested takes at most {limits.NESTED_FOLDS:,} folds, not {len(folds):,}."
         raise DataError("limit", message, "use `cvboot cv --nested`.")
     design, sizes = candidates.curves[0].design, outcome.round.sizes
     inner = replace(procedure, keeps_train_scores=False, keeps_parameters=False)

@@ -22,6 +22,11 @@ class Procedure:
     keeps_train_scores: bool = False
     keeps_parameters: bool = False
 
+    @property
+    def needs_noise(self) -> bool:
+        """Whether a fit without residuals is of no use."""
+        return self.metric is Metric.LOG_SCORE
+
 
 @dataclass
 class HeldOut:

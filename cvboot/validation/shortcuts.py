@@ -59,7 +59,7 @@ def _training_variances(design: Design, folds: Folds) -> Floats:
 def by_knots(
     design: Design, widths: list[int], folds: Folds, procedure: Procedure, into: list[HeldOut]
 ) -> Bools:
-    """Leave-one-out with splines: the shortcut, once for each set of rows that share their knots."""
+    """Leave-one-out with splines: the shortcut, once for each set of rows with the same knots."""
     unsure, tested = np.ones(len(folds), bool), np.flatnonzero(folds.test_sizes)
     classes = leave_one_out_classes(design.formula.nodes[1:], design.frame)
     if classes is None:

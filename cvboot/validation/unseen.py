@@ -41,7 +41,7 @@ class Cells:
         return ":".join(levels)
 
     def lost(self, folds: Folds) -> tuple[Ints, Ints]:
-        """Positions in the folds' rows of the cells that a fold takes whole, and of their firsts."""
+        """Where the cells that a fold takes whole are among its rows, and where each starts."""
         could_be = self.totals <= folds.sizes.max()
         at = np.flatnonzero(could_be[self.codes[folds.rows]]) if could_be.any() else np.arange(0)
         codes = self.codes[folds.rows[at]]

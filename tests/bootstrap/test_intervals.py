@@ -89,14 +89,29 @@ def test_at_gives_the_fitted_mean_and_a_wider_interval_for_a_new_row():
 
 
 def test_at_takes_factors_splines_and_dates():
+    # The expected value is from R's predict().
     result = answer(
-        "bootstrap auto.csv 'mpg ~ factor(origin) + ns(weight, 3)' --at origin=2,weight=3000 -B 200"
+        "bootstrap auto.csv 'mpg ~ factor(origin) + ns(weight, 3)' --at origin=2.0,weight=3000 -B 200"
     )
-    assert result["statistics"][-1]["estimate"] == pytest.approx(22.4075788552, rel=1e-9)  # From R
+    assert result["statistics"][-1]["estimate"] == pytest.approx(22.4075788552, rel=1e-9)
     data = {"day": [f"2020-01-{n:02}" for n in range(1, 9)], "y": [1, 2, 3, 4, 5, 6, 7, 8]}
     assert answer("bootstrap - 'y ~ day' --at day=2020-01-20", data)["statistics"][-1][
         "estimate"
     ] == pytest.approx(20)
+
+
+def test_a_new_observation_under_uneven_noise_needs_the_wild_bootstrap():
+    x = np.linspace(1, 10, 500)
+    data = {"x": x, "y": 3 * x + x * np.random.default_rng(0).normal(size=500)}
+    command = "bootstrap - 'y ~ x' --at x=2 -B 2000"
+    assert "uneven_noise" in warnings_of(answer(command, data))
+    ends = answer(f"{command} --method wild", data)["statistics"][-1]["prediction"]
+    assert ends["upper"] - ends["lower"] == pytest.approx(2 * 3.92, rel=0.3)
+
+
+def test_the_interval_of_rho_stays_stationary():
+    rho = answer("bootstrap - 'y ~ 1' --ar 1 -B 500", ar_series().eval("y = y.cumsum()"))["statistics"][1]
+    assert rho["ci"]["upper"] == 1
 
 
 def test_statistics_come_as_coefficients_then_rho_then_stat_then_at():
@@ -116,6 +131,7 @@ def test_statistics_come_as_coefficients_then_rho_then_stat_then_at():
 @pytest.mark.parametrize(
     ("options", "code"),
     [
+        ("'I(9 * visits) ~ x' --family poisson", "overdispersion"),
         ("--stat 'max(y)'", "extreme_statistic"),
         ("--stat 'mean(y)' --group arm", "few_clusters"),
         ("--stat 'mean(y)' --method block --block-length 10", "few_blocks"),

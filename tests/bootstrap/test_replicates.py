@@ -46,6 +46,17 @@ def test_shortcuts_and_refits_agree(scheme, awkward, seed):
     assert fast == close_to(slow, rel=1e-3 if "--ar" in scheme else 1e-5, abs=1e-8)
 
 
+@pytest.mark.parametrize("scheme", ["", "--group site", "--method block"])
+@pytest.mark.parametrize(
+    "model", ["'sick ~ x + arm' --family binomial", "'visits ~ x + arm' --family poisson"]
+)
+@pytest.mark.parametrize("n", [20, 60])
+def test_batched_newton_and_statsmodels_agree(scheme, model, n):
+    command, data = f"bootstrap - {model} -B 100 --level 0.5 {scheme}", mixed_data(1, n)
+    fast, slow = (answer(command + refit, data)["statistics"] for refit in ("", " --refit"))
+    assert fast == close_to(slow, rel=1e-5, abs=1e-8)
+
+
 @pytest.mark.parametrize("scheme", ["", "--group site", "--method wild --group site"])
 def test_a_design_too_wide_for_its_products_gives_the_same(scheme):
     command = f'bootstrap - "y ~ x + arm" -B 200 {scheme}'

@@ -14,7 +14,7 @@ from cvboot import __version__, parallel
 from tests.support import PROGRAM, answer, cvboot, mixed_data, process, refusal
 
 CURVE = 'cv auto.csv "mpg ~ horsepower" --degree 1-3'
-SLOW = 'bootstrap auto.csv "I(mpg > 23) ~ weight" --family binomial -B 1000000'
+SLOW = 'bootstrap auto.csv "I(mpg > 23) ~ weight" --family binomial --refit -B 1000000'
 
 
 def start(command, **options):

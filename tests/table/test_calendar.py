@@ -12,17 +12,42 @@ HOURS = pd.date_range("2021-03-13", periods=N, freq="h")
 CALENDARS = {
     "years": np.arange(N) + 1900,
     "decimal years": (1990 + np.arange(N) / 12).round(3),
-    **{form: DAYS.strftime(form) for form in (
-        "%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%Y%m%d",
-    )},
-    **{f"month {form}": MONTHS.strftime(form) for form in ("%Y-%m", "%Y-%m-%d", "%b %Y", "%b-%y", "%m/%Y", "%Y%m")},
+    **{
+        form: DAYS.strftime(form)
+        for form in (
+            "%Y-%m-%d",
+            "%Y/%m/%d",
+            "%d/%m/%Y",
+            "%m/%d/%Y",
+            "%d.%m.%Y",
+            "%d %b %Y",
+            "%d-%b-%y",
+            "%B %d, %Y",
+            "%Y%m%d",
+        )
+    },
+    **{
+        f"month {form}": MONTHS.strftime(form)
+        for form in ("%Y-%m", "%Y-%m-%d", "%b %Y", "%b-%y", "%m/%Y", "%Y%m")
+    },
     **{form: QUARTERS.strftime(form) for form in ("%YQ%q", "%Y-Q%q", "Q%q %Y")},
-    **{form: HOURS.strftime(form) for form in ("%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p")},
+    **{
+        form: HOURS.strftime(form)
+        for form in ("%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p")
+    },
     "weeks": pd.date_range("2020-01-05", periods=N, freq="W").astype(str),
+    "ISO weeks": pd.date_range("2020-01-06", periods=N, freq="7D").strftime("%G-W%V"),
+    "trading days in Berlin": pd.bdate_range("2020-03-02", periods=N, tz="Europe/Berlin").astype(
+        str
+    ),
     "trading days": pd.bdate_range("2020-01-06", periods=N).astype(str),
-    "hours over a change of clocks": pd.date_range("2021-03-13", periods=N, freq="h", tz="America/New_York").astype(str),
-    "days over a change of clocks": pd.date_range("2021-03-01", periods=N, tz="America/New_York").astype(str),
-}  # fmt: skip
+    "hours over a change of clocks": pd.date_range(
+        "2021-03-13", periods=N, freq="h", tz="America/New_York"
+    ).astype(str),
+    "days over a change of clocks": pd.date_range(
+        "2021-03-01", periods=N, tz="America/New_York"
+    ).astype(str),
+}
 COMMAND = 'lfo - "y ~ 1" --time t'
 
 
@@ -62,6 +87,18 @@ def test_a_date_format_settles_day_or_month_first():
     data = ar_series(n=N).assign(t=MONTHS.strftime("01/%m/%Y"))
     assert "--date-format" in refusal(COMMAND, data)
     assert predictions(f"{COMMAND} --date-format %d/%m/%Y", data).time.iloc[-1] == "2019-12-01"
+
+
+@pytest.mark.parametrize(
+    ("form", "times"), [("%d%m%Y", DAYS), ("%Y%m%d%H", HOURS), ("%Y.%m", MONTHS)]
+)
+def test_a_date_format_applies_to_times_that_look_like_numbers(form, times):
+    data = ar_series(n=N)
+    expected = estimates(
+        'lfo - "y ~ t" --time t', data.assign(t=times.strftime("%Y-%m") if "." in form else times)
+    )
+    command = f'lfo - "y ~ t" --time t --date-format {form}'
+    assert estimates(command, data.assign(t=times.strftime(form))) == expected
 
 
 def test_a_date_is_a_predictor_in_days():

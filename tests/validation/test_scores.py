@@ -133,3 +133,33 @@ def test_the_report_gives_alpha_rho_and_sigma():
     }
     assert parameters == pytest.approx(expected, rel=1e-4)
     assert "ρ = 0.5063" in cvboot('lfo nile.csv "volume ~ 1"').out.replace("\u00a0", " ")
+
+
+@pytest.mark.parametrize("refit", ["", "--refit"])
+def test_least_squares_forecasts_from_a_constant_past_unless_the_log_score_is_wanted(refit):
+    y = np.append(np.zeros(30), np.arange(30) % 4 + 1)
+    (model,) = answer(f'lfo - "y ~ 1" --ar 0 --metric mse {refit}', {"y": y})["models"]
+    assert model["estimate"] == pytest.approx(
+        np.mean([(y[n] - y[:n].mean()) ** 2 for n in range(20, 60)])
+    )
+    assert model["metrics"]["log_score"] is None
+    assert answer(f'lfo - "y ~ 1" --ar 0 {refit}', {"y": y})["data"]["rows_unscored"] == 11
+
+
+def test_the_last_value_does_not_skip_a_response_whose_predictor_is_missing():
+    data = ar_series()
+    data.loc[[30, 50], "x"] = np.nan
+    naive = answer('lfo - "y ~ x"', data)["last_value"]
+    assert naive["metrics"]["mae"] == pytest.approx(data.y.diff().abs().drop([30, 50])[20:].mean())
+
+
+def test_a_lag_may_be_written_around_or_inside_a_function_over_a_hole():
+    data = ar_series().drop(40)
+    outer, inner = answer('lfo - "log(y) ~ lag(log(y))" "log(y) ~ log(lag(y))" --time t', data)[
+        "models"
+    ]
+    assert (outer["estimate"], outer["n_scored"]) == (inner["estimate"], 58)
+
+
+def test_a_long_lag_puts_off_the_first_forecast():
+    assert "from step 35" in answer('lfo - "y ~ lag(y, 25)"', ar_series())["description"]
