@@ -47,7 +47,7 @@ def parse_stat(text: str) -> Stat:
     name = node.text
     if node.is_operator("=") and node.args[0].kind in ("name", "text"):
         name, node = node.args[0].head, node.args[1]
-    require_listed(node, (*SUMMARIES, "coef", "lag"))
+    require_listed(node, (*SUMMARIES, "coef", "lag", "c"))
     stat = Stat(name, _with_quoted_coefficients(node))
     if not stat.summaries and not stat.coefficients:
         message = f"The statistic {quote(text)} summarises nothing."

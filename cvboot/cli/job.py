@@ -6,6 +6,7 @@ from cvboot.bootstrap.statistics import Stat, parse_stat
 from cvboot.cli.request import Request
 from cvboot.formula.syntax import Node
 from cvboot.formula.terms import parse_formula
+from cvboot.formula.variables import FACTORS
 from cvboot.report.document import Result
 from cvboot.settings import Forecasting, Resampling, refuse
 from cvboot.table.sheet import Wanted, read_sheet
@@ -22,13 +23,15 @@ def prepare(request: Request) -> tuple[Table, Job]:
     nodes = [*formulas, *(stat.node for stat in stats)]
     names = [column.head for node in nodes for column in node.columns()]
     refuse(set(names) <= {"."}, "The command names no column of the data.", hint)
+    calls = (part for node in formulas for part in node.walk() if part.is_call(*FACTORS))
+    factors = [column.head for call in calls for column in call.columns()]
     time = getattr(request.plan, "time", None)
     wanted = Wanted(
         names=[
             *(n for n in names if n != "."),
             *request.columns("fold_column", "group", "stratify", "time"),
         ],
-        labels=request.columns("fold_column", "group"),
+        labels=[*request.columns("fold_column", "group"), *factors],
         all_columns="." in names,
         dates=[time] if time and request.reading.date_format else [],
     )

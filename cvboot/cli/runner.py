@@ -10,7 +10,7 @@ from cvboot.cli.job import Job, prepare
 from cvboot.cli.progress import progress_bar
 from cvboot.cli.request import Request
 from cvboot.errors import DataError, FileError
-from cvboot.phrases import listing, quote
+from cvboot.phrases import quote
 from cvboot.report import document, envelope
 from cvboot.report.baseline import read_baseline
 from cvboot.report.checks import Checks, parse_checks
@@ -18,7 +18,6 @@ from cvboot.report.document import Result
 from cvboot.report.envelope import Document
 from cvboot.report.exports import CsvFile
 from cvboot.report.outputs import Outputs, unwritable
-from cvboot.report.words import describe_check
 from cvboot.settings import refuse
 from cvboot.table.table import Table
 
@@ -69,11 +68,12 @@ class _Recorder:
         heading = envelope.heading(self.request.command, self.request.run.seed)
         return heading if group is None else heading | {"by": group}
 
-    def record(
-        self, result: Result, group: str | None = None, more: Sequence[doubts.Doubt] = ()
-    ) -> Document:
+    def record(self, result: Result, group: str | None = None, ungrouped: int = 0) -> Document:
         run = self.request.run
+        more = [doubts.ungrouped_rows(ungrouped, run.by)] if ungrouped and run.by else []
         described = self.heading(group) | document.of_result(result, more, lists_folds=run.json)
+        if run.by:
+            described["data"]["rows_ungrouped"] = ungrouped
         described["checks"] = self.checks.results(described, group)
         if self.csv:
             self.csv.add(result, group)
@@ -89,11 +89,10 @@ def _by_group(table: Table, job: Job, column: str, recorder: _Recorder) -> list[
     if not groups:
         raise DataError("no_rows", f"Column {quote(column)} is empty.", "choose another for --by.")
     ungrouped = len(table) - sum(len(part) for _, part in groups)
-    more = [doubts.ungrouped_rows(ungrouped, column)] if ungrouped else []
     documents = []
     for group, part in parallel.tracked(groups, len(groups), "Groups"):
         try:
-            documents.append(recorder.record(job(part), group, more))
+            documents.append(recorder.record(job(part), group, ungrouped))
         except FileError:
             raise
         except DataError as error:
@@ -120,17 +119,4 @@ def _print(request: Request, documents: Sequence[Document], result: Result | Non
         from cvboot.report.pages import show
 
         show(result, documents, run.by, request.scoring.per_fold)
-    # One line for each distinct message, however many groups share it.
-    notes: dict[tuple[str, str], list[str]] = {}
-    for each in documents:
-        found = [("Warning", warning["message"]) for warning in each["warnings"]]
-        found += [("Error", each["error"]["message"])] if "error" in each else []
-        if run.json or run.by:
-            found += [("", describe_check(c)) for c in each["checks"] if not c["passed"]]
-        for note in found:
-            notes.setdefault(note, []).append(each.get("by", ""))
-    for (kind, message), groups in notes.items():
-        place = (
-            f"[{run.by} {listing(groups, 5)}] " if run.by and len(groups) < len(documents) else ""
-        )
-        streams.note(kind, place + message)
+    streams.note_all(documents, run.by, notes_checks=bool(run.json or run.by))

@@ -3,16 +3,18 @@
 import json
 import os
 import sys
-from typing import Any
+from collections.abc import Sequence
 
 import typer
 
-from cvboot.report.words import harmless
+from cvboot.phrases import listing
+from cvboot.report.envelope import Document
+from cvboot.report.words import describe_check, harmless
 
 _COLOURS = {"Error": "red", "Warning": "yellow", "Hint": "cyan"}
 
 
-def print_json(document: dict[str, Any], may_indent: bool = True) -> None:
+def print_json(document: Document, may_indent: bool = True) -> None:
     indent = 2 if may_indent and sys.stdout.isatty() else None
     sys.stdout.write(json.dumps(document, allow_nan=False, indent=indent) + "\n")
 
@@ -24,3 +26,18 @@ def note(kind: str, message: str) -> None:
     if kind and sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
         prefix = typer.style(prefix, fg=_COLOURS[kind], bold=True)
     print(prefix + harmless(message), file=sys.stderr)
+
+
+def note_all(documents: Sequence[Document], by: str | None, notes_checks: bool) -> None:
+    """One line for each distinct message, with its groups unless it holds for all."""
+    notes: dict[tuple[str, str], list[str]] = {}
+    for each in documents:
+        found = [("Warning", warning["message"]) for warning in each["warnings"]]
+        found += [("Error", each["error"]["message"])] if "error" in each else []
+        failed = (check for check in each["checks"] if notes_checks and not check["passed"])
+        for kind_and_message in (*found, *(("", describe_check(check)) for check in failed)):
+            notes.setdefault(kind_and_message, []).append(each.get("by", ""))
+    answered = sum("error" not in each for each in documents)
+    for (kind, message), groups in notes.items():
+        is_general = not by or (kind == "Warning" and len(groups) == answered > 1)
+        note(kind, message if is_general else f"[{by} {listing(groups, 5)}] {message}")

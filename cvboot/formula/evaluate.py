@@ -1,6 +1,7 @@
 """The one evaluator of expressions. It can reach only the functions listed here."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -85,9 +86,14 @@ def evaluate(node: Node, lookup: Lookup) -> Value:
             return np.asarray(function(*(numeric(bound[n], lookup) for n in names if n in bound)))
         if node.is_operator("==", "!="):
             return _equality(node, lookup)
+        if node.is_operator("%in%") and node.args[1].is_call("c") and node.args[1].args:
+            tests = (replace(node, head="==", args=(node.args[0], v)) for v in node.args[1].args)
+            return np.asarray(reduce(np.maximum, (_equality(test, lookup) for test in tests)))
         if node.is_operator(*_OPERATORS):
             return np.asarray(_OPERATORS[node.head](*(numeric(arg, lookup) for arg in node.args)))
-    hint = "to test for equality, write ==." if node.head == "=" else "see docs/formulas.md."
+    hint = (
+        "to test for equality, write ==." if node.head == "=" else "use arithmetic and comparisons."
+    )
     raise UsageError("syntax", f"{quote(node.text)} cannot be used here.", hint)
 
 

@@ -14,6 +14,7 @@ from cvboot.formula.variables import SCALERS, is_learned
 from cvboot.phrases import listing, quote
 from cvboot.settings import Family
 from cvboot.table.categories import Categories, number_label
+from cvboot.table.numbers import MISSING
 from cvboot.table.table import Table
 
 
@@ -71,5 +72,7 @@ def _two_levels(node: Node, column: Categories, family: Family) -> Response:
         hint = "for two values, add --family binomial; otherwise test for one, as in I(y == 'a')."
         if family is Family.BINOMIAL:
             hint = "a binomial response has two values; to test for one, write I(y == 'a')."
+        if markers := set(column.levels) & set(MISSING):
+            hint = f"if {min(markers)} means missing, add --na {min(markers)}; and {hint}"
         raise DataError("bad_response", message, hint)
     return Response(node.text, column.codes.astype(np.float64), column.levels[1])

@@ -13,7 +13,7 @@ from cvboot.phrases import quote
 Kind = Literal["number", "text", "name", "call", "operator"]
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-LOGICAL = (*COMPARISONS, "&", "|", "!")
+LOGICAL = (*COMPARISONS, "&", "|", "!", "%in%")
 
 _TOKEN = re.compile(
     r"""\s*(?:
@@ -185,7 +185,7 @@ class _Parser:
             problem, hint = "it ends too soon", "look for an open bracket or a missing term."
         else:
             problem = f"{quote(token.value)} at position {token.start + 1} is out of place"
-            hint = "a name that has spaces or signs goes between backticks, as in '`my col` ~ x'."
+            hint = "if it is part of a name, put the name between backticks: '`my col` ~ x'."
         return UsageError("syntax", f"Cannot read {quote(self.text)}: {problem}.", hint)
 
 

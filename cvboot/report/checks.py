@@ -130,7 +130,13 @@ class _Values:
             statistic = _statistic(document, name_argument(node), must_exist=name == node.head)
             value = _dig(statistic, *_OF_STATISTICS[name], name)
         elif name in _OF_ROWS:
-            value = _dig(document, "data", name)
+            value, ungrouped = (
+                _dig(document, "data", name),
+                _dig(document, "data", "rows_ungrouped"),
+            )
+            # A row without a value of --by could have been any group's.
+            if name in ("rows_read", "rows_dropped") and type(value) is type(ungrouped) is int:
+                value += ungrouped
         elif name == "nested":
             value = _dig(document, "nested", "estimate")
         else:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -41,13 +42,15 @@ def show_comparison(page: Page, result: Comparison, lists_all: bool) -> None:
 
 def _show_heading(page: Page, result: Comparison) -> None:
     page.say(result.description, "bold")
+    in_test = result.test_rows.unscored if result.test_rows else 0
+    own = replace(result.rows, unscored=result.rows.unscored - in_test)
     formulas = list(dict.fromkeys(model.formula for model in result.models))
     subject = formulas[0] if len(formulas) == 1 else counted(len(formulas), "formula")
     orders = {model.ar for model in result.models}
     errors = (
         f" with AR({min(filter(None, orders))}) errors" if len(orders) == 1 and any(orders) else ""
     )
-    page.say(f"{subject}{errors}, on {describe_rows(result.rows)}")
+    page.say(f"{subject}{errors}, on {describe_rows(own)}")
     if result.test_rows:
         page.say(f"Tested on {describe_rows(result.test_rows)}")
     if result.response.success:

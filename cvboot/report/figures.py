@@ -1,5 +1,6 @@
 """--plot: the picture of a result, with matplotlib."""
 
+import logging
 import math
 import textwrap
 import warnings
@@ -42,11 +43,10 @@ _MOST_HISTOGRAMS = 12
 
 
 def save_figure(result: Comparison | Resampled, file: BinaryIO, kind: str) -> None:
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
         figure = _histograms(result) if isinstance(result, Resampled) else _comparison(result)
-        figure.suptitle(
-            harmless(result.description), x=0.01, ha="left", weight="bold", size=11, wrap=True
-        )
+        figure.suptitle(_wrapped(result.description, 64), x=0.01, ha="left", weight="bold", size=11)
         # Without a date, the same run gives the same file.
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
         figure.savefig(file, format=kind, metadata=undated)
@@ -70,9 +70,14 @@ def _comparison(result: Comparison) -> Figure:
     return figure
 
 
+def _wrapped(text: str, width: int) -> str:
+    """matplotlib's own wrapping would read text between dollar signs as mathematics."""
+    return textwrap.fill(harmless(text), width, max_lines=4, placeholder=" ...")
+
+
 def _name(ax: Axes, x: str, y: str, title: str = "") -> None:
     ax.set(xlabel=harmless(x), ylabel=harmless(y))
-    ax.set_title(harmless(title), wrap=True)
+    ax.set_title(_wrapped(title, 76))
 
 
 def _legend(ax: Axes) -> None:
@@ -164,7 +169,7 @@ def _models(ax: Axes, result: Comparison) -> None:
     ax.plot([m.in_sample for m in models], places, "D", mfc="none", color=_GREY, label="In-sample")
     if result.test_rows:
         ax.plot([model.test for model in models], places, "s", color=_ORANGE, label="Test")
-    ax.set_yticks(places, ["\n".join(textwrap.wrap(harmless(m.label), 32)) for m in models])
+    ax.set_yticks(places, [_wrapped(m.label, 32) for m in models])
     ax.set_ylim(len(models) - 0.5, -0.5)
     if spans_decades(estimates):
         ax.set_xscale("log")

@@ -62,7 +62,7 @@ def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
 
 def tidy(text: str) -> str:
     """Text without its padding, and with one spelling for each accent."""
-    return unicodedata.normalize("NFC", text.strip().strip("\0\ufeff").strip())
+    return unicodedata.normalize("NFC", text.strip().strip("\0\ufeff\u200b").strip())
 
 
 def find_layout(source: Source, wanted: Collection[str], separator: str | None) -> Layout:
@@ -73,7 +73,9 @@ def find_layout(source: Source, wanted: Collection[str], separator: str | None) 
     guesses = []
     for mark in separator or _SEPARATORS:
         rows = [row for row in records(text, mark) if row.filled]
-        for at in range(min(len(rows), _TITLE_ROWS) if mark in "".join(text) + ",;" else 0):
+        for at in range(
+            min(len(rows), _TITLE_ROWS) if separator or mark in "".join(text) + ",;" else 0
+        ):
             named = len(folded & {tidy(cell).casefold() for cell in rows[at].cells})
             if named or at < 5:
                 fits = _rows_fit(rows[at], rows[at + 1 : at + 21], text)

@@ -43,6 +43,7 @@ class Sheet:
         for at, name in enumerate(layout.names):
             self._positions.setdefault(name, []).append(at)
         self._cells: Cells = {}
+        self._date_formats: dict[int, str | None] = {}
         self._typed: dict[int, Floats | Instants | Categories] = {}
 
     def find(self, name: str) -> str | None:
@@ -58,15 +59,24 @@ class Sheet:
         if header is None:
             message = f"{self.source.name} has no column {quote(name)}."
             hint = suggest(name, self.names, "columns")
-            if any(other.startswith(f"{name} ") for other in self.names):
+            if self.reading.sep and len(self.names) == 1:
+                hint = "--sep does not split the header; leave it out to have it detected."
+            elif any(other.startswith(f"{name} ") for other in self.names):
                 hint += " Put a name that has spaces or signs between backticks."
             raise FileError("unknown_column", message, hint)
         return header
 
-    def typed(self, name: str) -> Floats | Instants | Categories:
+    def typed(self, name: str, like: "Sheet | None" = None) -> Floats | Instants | Categories:
+        """What the sheet `like` has settled about the column holds here too."""
         at = self._position(name)
+        earlier = like.typed(name) if like else None
+        if isinstance(earlier, Categories) and not earlier.is_logical:
+            return self._text(at).words() if at in self._cells else self.labels(name, True)
         if at not in self._typed:
-            self._keep(at, self._text(at).typed())
+            text = self._text(at)
+            text.date_format = like._date_formats.get(like._position(name)) if like else None
+            self._keep(at, text.typed())
+            self._date_formats[at] = text.date_format
         return self._typed[at]
 
     def read_as_dates(self, name: str) -> None:
@@ -88,10 +98,10 @@ class Sheet:
         self._cells = {at: column for at, column in split.items() if at not in floats}
         for at, column in floats.items():
             self._keep(at, column)
-        if totals.has_totals_label(self.source, self.layout) or totals.ends_in_sums(
-            self.source, self.layout, list(floats.values())
-        ):
-            raise totals.totals_error(self.locate(self.n_rows - 1))
+        row = totals.find_totals(self.source, self.layout, list(floats.values()))
+        if row is not None:
+            message = f"The row on {self.locate(row % self.n_rows)} looks like a totals row."
+            raise FileError("totals_row", message, "remove it; if it is an observation, move it.")
 
     def _keep(self, at: int, column: Floats | Instants | Categories) -> None:
         if not isinstance(column, Categories) and column.dtype.kind == "f":

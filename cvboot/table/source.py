@@ -24,6 +24,7 @@ _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls)",
     b"PAR1\x15": "a Parquet file",
     b"%PDF-": "a PDF",
+    b"BZh91AY": "a bzip2 archive",
     b"\xfd7zXZ": "an xz archive",
     b"\x28\xb5\x2f\xfd": "a zstd archive",
 }

@@ -43,7 +43,12 @@ class Table:
 
     def column(self, name: str) -> Column:
         """Numbers or categories. Dates are days since 1970, as in R."""
-        return self._chosen("column", name, lambda sheet: _as_column(sheet.typed(name)))
+        first = self.sheets[0]
+
+        def read(sheet: Sheet) -> Column:
+            return _as_column(sheet.typed(name, like=None if sheet is first else first))
+
+        return self._chosen("column", name, read)
 
     def labels(self, name: str, as_factor: bool = False) -> Categories:
         kind = f"labels {as_factor}"

@@ -18,6 +18,8 @@ from cvboot.table.layout import Layout, tidy
 
 # Up to this many values such as "10 mg" are taken for the levels of a factor.
 _MOST_DECORATED_LEVELS = 10
+# Larger whole numbers can differ and still be the same float.
+_EXACT = 2**53 - 1
 
 
 class TextColumn:
@@ -35,6 +37,8 @@ class TextColumn:
         encoded = cells.cast(pa.large_binary()).combine_chunks().dictionary_encode()
         self.codes: Ints = np.from_dlpack(encoded.indices)
         self.texts = _tidied(self._decoded(encoded.dictionary))
+        # Preferred where several fit, and afterwards the one that was used.
+        self.date_format: str | None = None
         self.blank = self._among(["", *reading.na])
         self.missing = self.blank | self._among(list(numbers.MISSING))
 
@@ -56,9 +60,12 @@ class TextColumn:
         truths = self._among(["TRUE", "True", "true"])
         if (truths | self._among(["FALSE", "False", "false"]) | self.missing).all():
             return Categories(np.where(self.missing, -1, truths)[self.codes], LOGICAL_LEVELS)
-        is_numeric = (self._spelling.fits | self.missing).all()
-        if is_numeric and as_factor:
-            return Categories.from_numbers(self._numbers()[self.codes])
+        is_numeric = bool((self._spelling.fits | self.missing).all())
+        if is_numeric and as_factor and not (np.abs(values := self._numbers()) > _EXACT).any():
+            return Categories.from_numbers(values)[self.codes]
+        return self.words(is_numeric, as_factor)
+
+    def words(self, is_numeric: bool = False, as_factor: bool = False) -> Categories:
         levels = self.texts.filter(~(self.missing if is_numeric else self.blank)).unique()
         keys = compute.utf8_lower(levels)
         if is_numeric:
@@ -149,6 +156,7 @@ class TextColumn:
         readings = self._date_readings
         strays = {form: np.isnat(times) & ~self.missing for form, times in readings.items()}
         forms = [form for form, stray in strays.items() if not stray.any()]
+        forms = [form for form in forms if form == self.date_format] or forms
         if not forms:
             stray = min(strays.values(), key=np.sum, default=~self.missing)
             message = (
@@ -167,6 +175,7 @@ class TextColumn:
                 )
                 hint = f"add --date-format '{forms[0]}' or --date-format '{other}'."
                 raise FileError("ambiguous_date", message, hint)
+        self.date_format = forms[0]
         if "%y" in forms[0]:
             self._refuse_split_century(times)
         return times[self.codes]
@@ -194,7 +203,7 @@ class TextColumn:
     def _refuse_near_duplicates(self, levels: pa.Array, keys: pa.Array) -> None:
         if keys.type != pa.float64():
             keys = compute.replace_substring_regex(keys, r"[\s\pZ]+", "")
-        elif np.abs(keys).max(initial=0) > 2**53:
+        elif np.abs(keys).max(initial=0) > _EXACT:
             return
         groups = keys.dictionary_encode().indices.to_numpy()
         sizes = np.bincount(groups, minlength=1)
@@ -205,7 +214,9 @@ class TextColumn:
                 f"Column {quote(self.name)} has categories that differ only in case, spacing "
                 f"or zeros: {places}."
             )
-            hint = f"spell them alike; in a formula, factor({self.name}) keeps them apart."
+            hint = "spell them alike."
+            if keys.type != pa.float64():
+                hint = f"spell them alike; in a formula, factor({self.name}) keeps them apart."
             raise FileError("similar_categories", message, hint)
 
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.errors import FileError
-from cvboot.table.layout import Layout, Record, records
+from cvboot.table.layout import Layout, records
 from cvboot.table.source import Source
 
 _LABEL = re.compile(
@@ -15,41 +14,46 @@ _LABEL = re.compile(
 )
 
 
-def _last_row(source: Source, layout: Layout) -> Record | None:
+def find_totals(source: Source, layout: Layout, columns: Sequence[Floats]) -> int | None:
+    """-1 or 0 if the last or the first row is one. `columns` are those of plain numbers."""
+    for at, cells in ((-1, _last_row(source, layout)), (0, layout.sample[0])):
+        known = [(c[at], c[:-1] if at else c[1:]) for c in columns if np.isfinite(c[at])]
+        with np.errstate(all="ignore"):
+            if _is_labelled(cells, source, layout):
+                # A firm called Total has ordinary values.
+                if not known or not all(_is_ordinary(*each) for each in known):
+                    return at
+            elif known and all(_is_sum(*each) for each in known):
+                # In a few small numbers, one may be the sum of the rest by chance.
+                has_gap = sum(bool(cell.strip()) for cell in cells) < len(layout.names)
+                if len(known[0][1]) >= (4 if has_gap or len(known) > 1 else 10):
+                    return at
+    return None
+
+
+def _last_row(source: Source, layout: Layout) -> list[str]:
     tail = source.data[max(layout.data_offset, len(source.data) - 2**16) :]
     lines = tail.decode(errors="replace").rstrip(f"{layout.separator}\r\n\t ").splitlines()
-    return next(records(lines[-1:], layout.separator), None)
+    return [cell for row in records(lines[-1:], layout.separator) for cell in row.cells]
 
 
-def has_totals_label(source: Source, layout: Layout) -> bool:
-    """Whether the last row's only text is a word such as Total, which no earlier row has."""
-    row = _last_row(source, layout)
-    words = [cell.strip() for cell in row.cells if re.search(r"[^\W\deE]", cell)] if row else []
+def _is_labelled(cells: list[str], source: Source, layout: Layout) -> bool:
+    """Whether the row's only text is a word such as Total, which no other row has."""
+    words = [cell.strip() for cell in cells if re.search(r"[^\W\deE]", cell)]
     if len(words) != 1 or not _LABEL.fullmatch(words[0]) or len(layout.sample) < 2:
         return False
     word = words[0].encode()
     return source.data.find(word, layout.data_offset) == source.data.rfind(word)
 
 
-def ends_in_sums(source: Source, layout: Layout, columns: Sequence[Floats]) -> bool:
-    """Whether every number in the last row sums its column, beyond what chance would give."""
-    columns = [column for column in columns if np.isfinite(column[-1])]
-    if not columns or len(columns[0]) < 4 or not all(map(_ends_in_sum, columns)):
+def _is_sum(value: float, others: Floats) -> bool:
+    # The first rows alone rule out nearly every large column.
+    is_largest = not (np.abs(others[:100]) >= abs(value)).any()
+    return bool(is_largest and abs(np.nansum(others) - value) <= 1e-9 * abs(value))
+
+
+def _is_ordinary(value: float, others: Floats) -> bool:
+    others = others[np.isfinite(others)]
+    if not len(others) or not others.min() <= value <= others.max():
         return False
-    row = _last_row(source, layout)
-    has_gap = row is not None and sum(bool(c.strip()) for c in row.cells) < len(layout.names)
-    return has_gap or len(columns) > 1 or len(columns[0]) > 10
-
-
-def _ends_in_sum(column: Floats) -> bool:
-    last, above = column[-1], column[:-1]
-    with np.errstate(all="ignore"):
-        # The head alone rules out nearly every large column.
-        if np.nansum(np.abs(above[:100]) >= abs(last)):
-            return False
-        return bool(abs(np.nansum(above) - last) <= 1e-9 * abs(last))
-
-
-def totals_error(place: str) -> FileError:
-    message = f"The last row, on {place}, looks like a totals row."
-    return FileError("totals_row", message, "remove it, or move it up if it is an observation.")
+    return not np.isclose(value, [others.sum(), others.mean()], rtol=0.01).any()

@@ -63,7 +63,9 @@ class Evaluation:
                 "No held-out row can be scored, as each has a category that its training rows "
                 f"lack: {listing(self._unseen, 3)}."
             )
-            raise DataError("unseen_category", message, "leave that column out of the formula.")
+            raise DataError(
+                "unseen_category", message, "check the spelling, or leave the column out."
+            )
 
     def _run(self, repeat: int, folds: Folds) -> None:
         outcome = self.candidates.predict(folds, self.procedure, repeat)

@@ -90,9 +90,8 @@ def test_at_gives_the_fitted_mean_and_a_wider_interval_for_a_new_row():
 
 def test_at_takes_factors_splines_and_dates():
     # The expected value is from R's predict().
-    result = answer(
-        "bootstrap auto.csv 'mpg ~ factor(origin) + ns(weight, 3)' --at origin=2.0,weight=3000 -B 200"
-    )
+    formula = "'mpg ~ factor(origin) + ns(weight, 3)'"
+    result = answer(f"bootstrap auto.csv {formula} --at origin=2.0,weight=3000 -B 200")
     assert result["statistics"][-1]["estimate"] == pytest.approx(22.4075788552, rel=1e-9)
     data = {"day": [f"2020-01-{n:02}" for n in range(1, 9)], "y": [1, 2, 3, 4, 5, 6, 7, 8]}
     assert answer("bootstrap - 'y ~ day' --at day=2020-01-20", data)["statistics"][-1][
@@ -110,7 +109,9 @@ def test_a_new_observation_under_uneven_noise_needs_the_wild_bootstrap():
 
 
 def test_the_interval_of_rho_stays_stationary():
-    rho = answer("bootstrap - 'y ~ 1' --ar 1 -B 500", ar_series().eval("y = y.cumsum()"))["statistics"][1]
+    rho = answer("bootstrap - 'y ~ 1' --ar 1 -B 500", ar_series().eval("y = y.cumsum()"))[
+        "statistics"
+    ][1]
     assert rho["ci"]["upper"] == 1
 
 

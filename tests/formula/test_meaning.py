@@ -110,6 +110,13 @@ def test_the_dot_leaves_out_the_columns_of_the_response():
     assert list(result["models"][0]["parameters"]) == ["Intercept", "x"]
 
 
+def test_membership_is_a_run_of_equalities():
+    found = estimates(
+        ["loocv", "-", "y ~ I(arm %in% c('a', 'c'))", "y ~ I(arm != 'b')"], mixed_data()
+    )
+    assert found[0] == pytest.approx(found[1])
+
+
 def test_lag_reads_earlier_rows():
     data = mixed_data()
     shifted = data.assign(earlier=data.x.shift(2))

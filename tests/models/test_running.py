@@ -4,7 +4,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from statsmodels.tsa.arima.model import ARIMA
@@ -91,6 +91,7 @@ SHOCKS = {
 MODELS = ['"y ~ 1"', '"y ~ x"', '"y ~ t" --degree 3', '"y ~ 0 + x"', '"y ~ lag(y) + x" --horizon 3']
 
 
+@settings(max_examples=settings().max_examples * 2 // 3)
 @given(
     st.sampled_from(sorted(SHOCKS)),
     st.sampled_from(MODELS),

@@ -115,6 +115,7 @@ def test_results_stored_in_schema_version_1_still_open(name, command, value):
 def test_by_gives_each_group_what_it_would_get_alone():
     documents = cvboot('cv - "y ~ ." --by arm --json', DATA[["y", "x", "arm"]]).documents
     assert [each.pop("by") for each in documents] == ["a", "b", "c"]
+    assert documents[1]["data"].pop("rows_ungrouped") == 0
     assert documents[1] == answer('cv - "y ~ ."', DATA.loc[DATA.arm == "b", ["y", "x"]])
 
 
@@ -134,6 +135,8 @@ def test_by_counts_the_rows_that_are_in_no_group():
         'cv - "y ~ x" --by arm --json', DATA.assign(arm=["", *DATA.arm[1:]])
     ).documents
     assert "1 row" in warnings_of(documents[0])["ungrouped_rows"]
+    command = 'cv - "y ~ x" --by arm --check "rows_dropped == 0"'
+    assert cvboot(command, DATA.assign(arm=["", *DATA.arm[1:]])).status == 3
 
 
 def test_a_group_that_the_baseline_lacks_fails(tmp_path):

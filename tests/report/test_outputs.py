@@ -39,6 +39,12 @@ def test_names_and_categories_stay_text(name, tmp_path):
     assert f"<!-- {shown} -->" in (tmp_path / "p.svg").read_text()
 
 
+def test_dollar_signs_in_a_title_are_not_mathematics(tmp_path):
+    data = DATA.rename(columns={"y": "Sales ($)", "x": "Ads ($)"})
+    cvboot(["cv", "-", "`Sales ($)` ~ `Ads ($)`", "--plot", tmp_path / "p.svg"], data)
+    assert "<!-- `Sales ($)` ~ `Ads ($)` -->" in (tmp_path / "p.svg").read_text()
+
+
 def test_labels_are_not_formulas_in_predictions():
     data = DATA.assign(arm=DATA.arm.map({"a": "=1+1", "b": "@x", "c": "-2"}))
     assert set(predictions('loocv - "y ~ x" --group arm', data).fold) == {"'=1+1", "'@x", "-2"}

@@ -180,6 +180,19 @@ def test_long_identifiers_keep_every_digit():
     rows = [f"9007199254740992{n % 3},{n},{n * n % 7}" for n in range(12)]
     result = answer('loocv - "y ~ x" --group id --per-fold', "id,x,y\n" + "\n".join(rows))
     assert len(result["models"][0]["folds"]) == 3
+    as_factor = answer('loocv - "y ~ factor(id)"', "id,x,y\n" + "\n".join(rows))
+    assert as_factor["models"][0]["n_parameters"] == 3
+
+
+def test_the_training_file_settles_the_types_of_the_test_file(tmp_path):
+    train = "y,g,day\n" + "".join(
+        f"{n % 5},{'NA' if n % 2 else 'EU'},{n + 9}/01/2020\n" for n in range(12)
+    )
+    found = []
+    for day in ("02/01/2020", "2020-01-02"):
+        (tmp_path / "t.csv").write_text(f"y,g,day\n3,NA,{day}\n")
+        found += estimates(["cv", "-", "y ~ .", "--test", tmp_path / "t.csv"], train)
+    assert found[0] == found[1]
 
 
 def test_what_only_shows_deep_in_a_large_file_is_still_seen(tmp_path):

@@ -40,6 +40,7 @@ BROKEN = {
         ["totals", "line 5"],
     ),
     "a totals row without one": (GOOD + "17.5,34\n", ["totals", "line 7"]),
+    "a totals row on top": (GOOD.replace("y\n", "y\n17.5,34\n"), ["totals", "line 2"]),
     "an unsettled comma": (column('"1,650"', '"2,100"', 300), ["'1,650'", "line 2", "--decimal"]),
     "an unsettled point": ("x;y\n1.650;2\n2.100;3\n300;5\n", ["'1.650'", "--decimal"]),
     "both decimal marks": ("x;y\n1.5;2\n2,5;3\n3.5;5\n", ["'2,5'", "line 3"]),
@@ -90,6 +91,12 @@ def test_factor_is_the_way_out_for_real_categories():
 def test_a_category_called_total_is_not_a_totals_row():
     data = "k,y\nTotal,1\nPart,2\nTotal,4\nPart,3\nTotal,5\n"
     assert answer('loocv - "y ~ k"', data)["data"]["rows_used"] == 5
+    firms = "firm,x,y\nBP,1,9\nShell,8,2\nEni,4,4\nTotal,2,3\n"
+    assert answer('loocv - "y ~ x"', firms)["data"]["rows_used"] == 4
+
+
+def test_a_wrong_separator_is_named():
+    assert "--sep does not split" in refusal('loocv - "y ~ x" --sep tab', GOOD)
 
 
 PIECES = [
