@@ -45,6 +45,8 @@ def main() -> None:
 def _prepare_process() -> None:
     # Cores are shared out over blocks of rows; BLAS threads would make sums depend on their number.
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    # Arrow's own allocator reserves a gigabyte of addresses, which a memory cap counts.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports make many objects and no garbage.
     gc.set_threshold(500_000)
     # Whatever should worry a user is a doubt in the result, not a library's warning.

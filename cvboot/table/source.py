@@ -81,20 +81,25 @@ def _read(path: Path, name: str) -> Bytes:
 
 
 def _unpack(packed: Bytes, name: str) -> bytes:
-    most = max(limits.UNPACKED_ANY_RATIO_BYTES, limits.UNPACKED_RATIO * len(packed))
-    most = min(most, limits.UNPACKED_BYTES)
-    unpacked = io.BytesIO()
+    source, unpacked = io.BytesIO(packed), io.BytesIO()
     try:
-        with gzip.open(io.BytesIO(packed)) as file:
-            while unpacked.tell() <= most and unpacked.write(file.read(_SCAN_BYTES)):
-                pass
+        with gzip.open(source) as file:
+            while unpacked.write(file.read(_SCAN_BYTES)):
+                _limit_unpacking(unpacked.tell(), source.tell(), name)
     except (OSError, EOFError, zlib.error):
         message = f"The gzip data in {name} is damaged or cut short."
         raise FileError("unreadable_file", message, "export or copy the file again.") from None
-    if unpacked.tell() > most:
-        message = f"{name} unpacks to more than {most // 2**20:,} MiB, the limit for its size."
-        raise FileError("limit", message, "if it really is a table, unpack it first.")
     return unpacked.getvalue()
+
+
+def _limit_unpacking(size: int, packed_size: int, name: str) -> None:
+    most = max(limits.UNPACKED_ANY_RATIO_BYTES, limits.UNPACKED_RATIO * packed_size)
+    if size > min(most, limits.UNPACKED_BYTES):
+        message = (
+            f"{name} unpacks to more than the limit: {limits.UNPACKED_RATIO} times its size, "
+            f"or {limits.UNPACKED_BYTES // 2**30} GiB."
+        )
+        raise FileError("limit", message, "if it really is a table, unpack it first.")
 
 
 def _refuse_other_formats(data: Bytes, name: str) -> None:

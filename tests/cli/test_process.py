@@ -113,7 +113,7 @@ def test_no_color_turns_colour_off(no_color):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
 def test_a_million_identifiers_are_refused_under_a_memory_cap():
     data = "y,customer_id\n" + "".join(f"{n % 7},c{n}\n" for n in range(10**6))
-    cap = (3 * 2**30,) * 2
+    cap = (2 * 2**30,) * 2
     outcome = process(
         'cv - "y ~ customer_id"',
         data,

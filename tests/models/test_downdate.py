@@ -146,3 +146,13 @@ def test_leave_one_out_with_splines_refits_only_the_rows_at_knots(terms):
     with mock.patch.object(refits, "_one_fold", side_effect=refits._one_fold) as refit:
         assert answer(command, data) == expected
     assert refit.call_count < 30
+
+
+def test_large_and_nearly_collinear_data_keep_their_digits():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(12_000, 30)).round(3)
+    x[:, 1] = x[:, 0] + 1e-7 * x[:, 1]
+    y = x.sum(axis=1) + rng.normal(size=12_000)
+    (model,) = answer('cv - "y ~ ."', {"y": y} | {f"x{j}": c for j, c in enumerate(x.T)})["models"]
+    expected = np.linalg.lstsq(np.column_stack([np.ones(12_000), x]), y)[0]
+    assert list(model["parameters"].values()) == pytest.approx(expected, rel=1e-6)

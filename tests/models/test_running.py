@@ -55,7 +55,7 @@ def test_forecasts_over_holes_match_the_dense_likelihood(window):
 
 
 def test_the_higher_of_two_peaks_is_found():
-    data = ar_series(3, 70, rho=0.85).assign(y=lambda d: d.y.ewm(alpha=0.8).mean())
+    data = ar_series(12, 70, rho=0.85).assign(y=lambda d: d.y.ewm(alpha=0.8).mean())
     folds = answer('lfo - "y ~ lag(y) + x" --ar 1 --min-train 30 --per-fold', data)["models"][0][
         "folds"
     ]
