@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cvboot import parallel
 from cvboot.arrays import Floats, Ints
 from cvboot.splits.units import Units
 
@@ -67,7 +68,11 @@ class Draw(ABC):
         """(resamples, k): the sums over each resample."""
         if per_unit.values.shape[1] > _MOST_SEPARATE_COLUMNS:
             return np.asarray(np.dot(self.weights, per_unit.values))
-        return np.column_stack([np.dot(self.weights, column) for column in per_unit.values.T])
+        totals = np.zeros((per_unit.values.shape[1], len(self)))
+        for span in parallel.spans(len(self.units), 2**17 // len(self)):
+            weights = self.counts[:, span].astype(np.float64)
+            totals += [np.dot(weights, column) for column in per_unit.values[span].T]
+        return totals.T
 
     def parts(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
         """(resamples or 1, parts, k) sums over independent parts, and how often each is drawn."""

@@ -68,9 +68,10 @@ def multinomial_counts(rng: Generator, size: int, n: int) -> Ints:
     steps, leftover = _poisson_table(n)
     noise = rng.bit_generator.random_raw(-(-size * n // 8)).view(np.uint8)[: size * n]
     counts = np.greater_equal(noise, steps[0]).view(np.uint8)
+    is_past = np.empty(len(noise), bool)
     for step in steps[1:-1]:
-        counts += np.greater_equal(noise, step).view(np.uint8)
-    undecided = np.flatnonzero(noise >= steps[-1])
+        counts += np.greater_equal(noise, step, out=is_past).view(np.uint8)
+    undecided = np.flatnonzero(np.greater_equal(noise, steps[-1], out=is_past))
     counts[undecided] = np.searchsorted(leftover, rng.random(len(undecided)), side="right")
     table = counts.reshape(size, n)
     shortfall = n - block_sums(table).sum(axis=1, dtype=np.intp)

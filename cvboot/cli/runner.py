@@ -4,6 +4,8 @@ import gc
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+import numpy as np
+
 from cvboot import doubts, parallel
 from cvboot.cli import streams
 from cvboot.cli.job import Job, prepare
@@ -37,9 +39,7 @@ def execute(request: Request) -> int:
     result = None
     with outputs, progress_bar() as watcher, parallel.working(run.jobs, watcher):
         table, job = prepare(request)
-        # What the imports made stays for good, so collections from here on can pass over it.
-        gc.freeze()
-        gc.set_threshold(2000)
+        _tune_memory()
         recorder = _Recorder(request, checks, outputs)
         try:
             if run.by:
@@ -55,6 +55,15 @@ def execute(request: Request) -> int:
     for target in left:
         streams.note("Warning", f"{target} was left as it is, because some groups gave no answer.")
     return status
+
+
+def _tune_memory() -> None:
+    # What the imports made stays for good, so collections from here on can pass over it.
+    gc.freeze()
+    gc.set_threshold(2000)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise every
+    # batch's arrays go back to the system, and faulting them in again costs as much as the work.
+    np.empty(31 * 2**20, np.uint8)
 
 
 class _Recorder:
