@@ -52,6 +52,9 @@ def _prepare_process() -> None:
     # Whatever should worry a user is a doubt in the result, not a library's warning.
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    # CPython maps and unmaps a block of its frame stack on each call that crosses into it, which
+    # can add a third to SciPy's import. After one huge frame, half a block of 1 MiB is left free.
+    run.__code__ = run.__code__.replace(co_stacksize=70_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
