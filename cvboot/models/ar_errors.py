@@ -142,13 +142,20 @@ def maximise(z: Floats, steps: Ints, order: int) -> Floats:
 
 def _start(z: Floats, steps: Ints, order: int) -> Floats:
     if order > 1:
-        # Closing up any holes is near enough for a start.
-        theta = ar_higher.maximise(ar_higher.Sums.of(z, order))[0]
-        return ar_higher.coefficients(np.nan_to_num(theta).clip(-12, 12)).ravel()
+        # Closing up any holes is near enough for a start. The second search sums the residuals of
+        # the first, which near a unit root are far smaller than least squares'.
+        ar = _higher_start(z, order)
+        shift = _given(z, steps, ar)[0]
+        return _higher_start(np.vstack([z[:-1], z[-1] - shift @ z[:-1]]), order)
     theta, found = ar_likelihood.maximise(ar_likelihood.Sums.of(z[:-1], z[-1:], steps))
     if not found[0]:
         raise Undetermined("the likelihood has no peak with a stationary ρ")
     return np.tanh(theta)
+
+
+def _higher_start(z: Floats, order: int) -> Floats:
+    theta = ar_higher.maximise(ar_higher.Sums.of(z, order))[0]
+    return ar_higher.coefficients(np.nan_to_num(theta).clip(-12, 12)).ravel()
 
 
 def _has_holes(steps: Ints) -> bool:
@@ -193,10 +200,4 @@ def _whiten(z: Floats, steps: Ints, ar: Floats) -> tuple[Floats, Floats]:
         variances = runs[0].forecasts_error_cov[0, 0, steps - steps[0]]
         errors = np.array([run.forecasts_error[0, steps - steps[0]] for run in runs])
         return errors / np.sqrt(variances), variances
-    from statsmodels.tsa.innovations.arma_innovations import arma_innovations
-
-    try:
-        errors, variances = arma_innovations(z.T, ar_params=ar)
-    except ValueError:
-        raise Undetermined("the likelihood has no peak with stationary errors") from None
-    return errors.T / np.sqrt(variances), variances
+    return ar_higher.whiten(z, ar)

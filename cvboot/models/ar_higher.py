@@ -108,3 +108,21 @@ def _newton_step(sums: Sums, theta: Floats) -> tuple[Floats, Floats, Bools]:
     along = np.einsum("nij,in->nj", vectors, up - down) / np.abs(values)
     step = -_PROBE / 2 * np.einsum("nij,nj->in", vectors, along)
     return step / np.maximum(1, np.abs(step).max(axis=0)), cost, values[:, 0] > 0
+
+
+def whiten(z: Floats, ar: Floats) -> tuple[Floats, Floats]:
+    """Rows, on the last axis, as innovations of equal variance; and the variance that each had.
+
+    Durbin and Levinson's recursion, run backwards, keeps its digits near a double unit root, where
+    one from the autocovariances does not.
+    """
+    order, n = len(ar), z.shape[-1]
+    errors, variances, variance = z.copy(), np.ones(n), 1.0
+    for lag, weight in enumerate(ar, 1):
+        errors[..., order:] -= weight * z[..., order - lag : n - lag]
+    for row in reversed(range(order)):
+        share = (1 - ar[-1]) * (1 + ar[-1])
+        ar = (ar[:-1] + ar[-1] * ar[-2::-1]) / share
+        variances[row] = variance = variance / share
+        errors[..., row] -= z[..., :row] @ ar[::-1]
+    return errors / np.sqrt(variances), variances
