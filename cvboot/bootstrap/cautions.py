@@ -67,9 +67,7 @@ def of_order(series: Mapping[str, Floats], replicator: Replicator) -> Iterator[d
     strata = replicator.units.strata
     for name, values in series.items():
         if strata is not None and len(values) == len(strata):
-            values = (
-                values - (np.bincount(strata, values) / np.maximum(np.bincount(strata), 1))[strata]
-            )
+            values = replicator.units.centred(values)
         if correlation := suspicious_autocorrelation(values):
             yield doubts.serial_dependence(name, correlation)
             return

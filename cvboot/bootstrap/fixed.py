@@ -51,10 +51,7 @@ class FixedDesign(ABC):
 class Residuals(FixedDesign):
     @cached_property
     def _pool(self) -> Floats:
-        pool = self.regression.modified_residuals
-        strata = np.zeros(len(pool), np.intp) if self.units.strata is None else self.units.strata
-        means = np.bincount(strata, pool) / np.maximum(np.bincount(strata), 1)
-        return np.asarray(pool - means[strata])
+        return self.units.centred(self.regression.modified_residuals)
 
     @cached_property
     def _cases(self) -> Cases:

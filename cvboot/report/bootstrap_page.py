@@ -13,10 +13,7 @@ def show_resampled(page: Page, result: Resampled) -> None:
     statistics, level = result.statistics, f"{result.level * 100:g}%"
     page.say(result.description, "bold")
     page.say(f"{f'{result.formula}, on' if result.formula else 'On'} {describe_rows(result.rows)}")
-    if result.response and result.response.success:
-        page.say(
-            f"Modelling the probability that {result.response.name} is {result.response.success}"
-        )
+    page.success(result.response)
     page.table([_names(statistics), *_error_columns(statistics)])
     method = Column("Method", [each.interval.method for each in statistics])
     columns = [_names(statistics), *_end_columns(statistics, lambda each: each.interval), method]

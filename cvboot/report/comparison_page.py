@@ -53,10 +53,7 @@ def _show_heading(page: Page, result: Comparison) -> None:
     page.say(f"{subject}{errors}, on {describe_rows(own)}")
     if result.test_rows:
         page.say(f"Tested on {describe_rows(result.test_rows)}")
-    if result.response.success:
-        page.say(
-            f"Modelling the probability that {result.response.name} is {result.response.success}"
-        )
+    page.success(result.response)
 
 
 def _model_columns(result: Comparison) -> Iterator[Column]:

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cvboot.formula.response import Response
 from cvboot.phrases import counted
 from cvboot.report.envelope import Document
 from cvboot.report.words import NO_BREAK, describe_check, harmless
@@ -107,6 +108,11 @@ class Page:
         header, *lines = ((" " * _GAP).join(row) for row in zip(*padded, strict=True))
         self.draw(f"{header}\n{'─' * cell_len(header)}")
         self.console.file.write("".join(f"{line.rstrip()}\n" for line in lines))
+
+    def success(self, response: Response | None) -> None:
+        """Say which value of a binomial response counts as 1."""
+        if response and response.success:
+            self.say(f"Modelling the probability that {response.name} is {response.success}")
 
     def checks(self, results: Sequence[Document]) -> None:
         if results:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvboot.arrays import Bools, Ints
+from cvboot.arrays import Bools, Floats, Ints
 from cvboot.errors import DataError
 from cvboot.formula.frame import Frame
 from cvboot.phrases import quote
@@ -45,6 +45,12 @@ class Units:
         assert self.groups is not None
         folds = Folds.from_labels(self.groups.codes, len(self))
         return folds.rows, folds.starts[:-1]
+
+    def centred(self, per_unit: Floats) -> Floats:
+        """Values less the mean of their stratum, or of all where there are no strata."""
+        strata = np.zeros(len(per_unit), np.intp) if self.strata is None else self.strata
+        means = np.bincount(strata, per_unit) / np.maximum(np.bincount(strata), 1)
+        return np.asarray(per_unit - means[strata])
 
     def in_file_order(self) -> Ints:
         if self.groups is None:
