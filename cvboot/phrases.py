@@ -1,12 +1,26 @@
 """Pieces of messages: quoted values, lists, counts and suggestions."""
 
 import difflib
+import re
+import shlex
 from collections.abc import Iterable, Mapping
 
 
 def quote(text: str, most: int = 60) -> str:
     """A user's text in quotes, cut to a length that a message can carry."""
     return f"'{text}'" if len(text) <= most else f"'{text[:most]}...'"
+
+
+def as_name(column: str) -> str:
+    """A column's name as a formula must spell it, for hints that can be followed."""
+    is_bare = re.fullmatch(r"(?!\.\d|\.$)(?:[^\W\d]|\.)[\w.]*", column)
+    is_keyword = column in ("TRUE", "True", "FALSE", "False", "and", "or")
+    return column if is_bare and not is_keyword else f"`{column}`"
+
+
+def as_argument(text: str) -> str:
+    """An option's value as a shell must be given it."""
+    return shlex.quote(text)
 
 
 def listing(items: Iterable[str], most: int = 8) -> str:

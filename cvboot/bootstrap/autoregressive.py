@@ -10,7 +10,7 @@ from cvboot.arrays import Floats
 from cvboot.bootstrap.fixed import FixedDesign
 from cvboot.bootstrap.regression import Regression
 from cvboot.bootstrap.results import Replicates
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models import ar_likelihood
 from cvboot.models.ar_errors import ArFit, maximise
 from cvboot.models.fitter import attempt
@@ -69,4 +69,4 @@ class Innovations(FixedDesign):
     def _refitted_theta(self, series: Floats) -> float:
         z = np.vstack([self._columns, series])
         ar = attempt(maximise, z / np.sqrt(np.mean(z * z, axis=1, keepdims=True)), self.steps, 1)
-        return np.nan if isinstance(ar, Undetermined) else float(np.arctanh(ar[0]))
+        return np.nan if isinstance(ar, NotEstimable) else float(np.arctanh(ar[0]))

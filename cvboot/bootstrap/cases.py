@@ -10,7 +10,7 @@ from cvboot.bootstrap.draws import Blocks, Draw, UnitValues, per_unit
 from cvboot.bootstrap.products import Products
 from cvboot.bootstrap.regression import Regression, meat_of, residuals_of, row_meat, sandwich
 from cvboot.bootstrap.results import Replicates
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models import glm, least_squares
 from cvboot.models.curve import EVERY_ROW
 from cvboot.models.triangle import is_estimable, is_near_singular, r_factor, rank_of
@@ -54,7 +54,7 @@ class CaseReplicator:
             for at in np.flatnonzero(unsure).tolist():
                 try:
                     shifts[at], errors[at] = self._refit(draw[at : at + 1], wants_errors)
-                except Undetermined as failure:
+                except NotEstimable as failure:
                     reason = failure.reason
         if self.is_glm:
             errors[:, self.regression.width :] = np.nan
@@ -128,7 +128,7 @@ class CaseReplicator:
         fit, targets = self.regression.fit, self.regression.targets
         rows = np.repeat(np.arange(fit.n), draw.row_counts[0])
         if not len(rows):
-            raise Undetermined("they hold only holes")
+            raise NotEstimable("they hold only holes")
         drawn = fit.basis.block(rows)
         r = r_factor(drawn.T)
         rank = rank_of(r[:, :-1], len(rows))

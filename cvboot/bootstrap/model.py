@@ -11,7 +11,7 @@ from cvboot.bootstrap.intervals import percentile
 from cvboot.bootstrap.points import design_rows
 from cvboot.bootstrap.regression import Regression
 from cvboot.bootstrap.results import Interval, Statistic
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.formula.study import Study
 from cvboot.models.ar_errors import fit_ar
 from cvboot.models.curve import fit_curve
@@ -68,7 +68,7 @@ def fit_model(study: Study, plan: Resampling, units: Units, always_refits: bool)
     fitter = Fitter(Fitting(family=plan.family))
     curve = fit_curve(study.design(formula), study.degrees, fitter, keeps_basis=True)
     (fit,) = curve.fits
-    if isinstance(fit, Undetermined):
+    if isinstance(fit, NotEstimable):
         raise fit
     points, point_names = (
         design_rows(plan.at, curve.design, study.table),

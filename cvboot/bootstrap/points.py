@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from cvboot.arrays import Floats
+from cvboot.data.categories import Categories, Column, number_label
+from cvboot.data.dates import as_days
+from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.design import Design
 from cvboot.formula.evaluate import level_code
 from cvboot.phrases import listing, quote, suggest
-from cvboot.table.categories import Categories, Column, number_label
-from cvboot.table.dates import as_days
-from cvboot.table.table import Table
 
 
 def design_rows(texts: Sequence[str], design: Design, table: Table) -> Floats:

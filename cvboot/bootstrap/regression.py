@@ -8,7 +8,7 @@ import numpy as np
 
 from cvboot.arrays import Floats
 from cvboot.bootstrap.draws import Draw, per_unit
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models.curve import EVERY_ROW
 from cvboot.models.fit import Fit, predict
 from cvboot.models.predictive import Predictive, inverse_link
@@ -30,9 +30,9 @@ class Regression:
 
     def __post_init__(self) -> None:
         if not self.width:
-            raise Undetermined("it has no terms")
+            raise NotEstimable("it has no terms")
         if self.fit.n <= self.width:
-            raise Undetermined(f"it has {counted(self.width, 'coefficient')} and as many rows")
+            raise NotEstimable(f"it has {counted(self.width, 'coefficient')} and as many rows")
 
     @property
     def width(self) -> int:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cvboot.arrays import Floats
-from cvboot.doubts import Doubt
+from cvboot.data.counts import RowCounts
+from cvboot.diagnostics import Diagnostic
 from cvboot.formula.response import Response
 from cvboot.settings import IntervalKind
-from cvboot.table.counts import RowCounts
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Resampled:
     statistics: Sequence[Statistic]
     # The statistic that the terminal's histogram shows.
     featured: int
-    doubts: Sequence[Doubt]
+    diagnostics: Sequence[Diagnostic]
     formula: str | None = None
     response: Response | None = None
     block_length: int | None = None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvboot import doubts, limits
+from cvboot import diagnostics, limits
 from cvboot.arrays import Floats
 from cvboot.bootstrap import cautions
 from cvboot.bootstrap.dependence import block_length
@@ -16,6 +16,9 @@ from cvboot.bootstrap.results import Resampled, Statistic
 from cvboot.bootstrap.schemes import Cases, CircularBlocks
 from cvboot.bootstrap.statistics import Stat, Statistics
 from cvboot.bootstrap.summarise import Summariser
+from cvboot.data.calendar import in_time_order
+from cvboot.data.counts import RowCounts
+from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.frame import Frame, gather
 from cvboot.formula.study import Study
@@ -24,9 +27,6 @@ from cvboot.formula.variables import bound
 from cvboot.phrases import quote, with_details
 from cvboot.settings import Family, IntervalKind, Method, Polynomial, Resampling, Run, refuse
 from cvboot.splits.units import Units, has_labels, read_units
-from cvboot.table.calendar import in_time_order
-from cvboot.table.counts import RowCounts
-from cvboot.table.table import Table
 
 if TYPE_CHECKING:
     from cvboot.bootstrap.model import Model
@@ -93,11 +93,11 @@ class Bootstrap:
         observed = _observed_series(model, statistics)
         replicator = self._replicator(frame, units, model, statistics, observed)
         summaries, reason = self._summaries(replicator, model, statistics)
-        found = [*(study.doubts if study else ()), *cautions.of_design(replicator)]
+        found = [*(study.diagnostics if study else ()), *cautions.of_design(replicator)]
         found += cautions.of_noise(replicator, plan)
-        found += doubts.aliased(model.aliased if model else [])
+        found += diagnostics.aliased(model.aliased if model else [])
         if plan.in_blocks or plan.ar:
-            found += series.doubts(
+            found += series.diagnostics(
                 np.setdiff1d(np.arange(frame.rows[0], frame.rows[-1]), frame.rows)
             )
         elif not plan.group:
@@ -112,7 +112,7 @@ class Bootstrap:
             rows=RowCounts(table.source_name, len(table), len(frame)),
             statistics=summaries,
             featured=_featured(summaries, len(stats) + len(plan.at)),
-            doubts=[*found, *cautions.of_results(summaries, plan, reason)],
+            diagnostics=[*found, *cautions.of_results(summaries, plan, reason)],
             formula=study.formulas[0].text if study else None,
             response=study.response if study else None,
             block_length=length,

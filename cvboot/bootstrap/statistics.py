@@ -10,13 +10,13 @@ from cvboot.arrays import Floats
 from cvboot.bootstrap.draws import Draw
 from cvboot.bootstrap.results import Replicates
 from cvboot.bootstrap.summaries import Sample
+from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.evaluate import Value, numeric, require_listed
 from cvboot.formula.frame import Frame
 from cvboot.formula.syntax import Node, arguments, name_argument, parse
 from cvboot.phrases import quote, suggest
 from cvboot.splits.units import Units
-from cvboot.table.table import Table
 
 _QUANTILES = {"median": 0.5, "min": 0.0, "max": 1.0}
 _BY_RANK = (*_QUANTILES, "quantile")

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 
 from cvboot.bootstrap.statistics import Stat, parse_stat
 from cvboot.cli.request import Request
+from cvboot.data.csv.sheet import read_sheet
+from cvboot.data.source import Wanted
+from cvboot.data.table import Table
 from cvboot.formula.syntax import Node
 from cvboot.formula.terms import parse_formula
 from cvboot.formula.variables import FACTORS
 from cvboot.report.document import Result
 from cvboot.settings import Forecasting, Resampling, refuse
-from cvboot.table.sheet import Wanted, read_sheet
-from cvboot.table.table import Table
 
 Job = Callable[[Table], Result]
 

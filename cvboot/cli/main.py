@@ -49,7 +49,7 @@ def _prepare_process() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports make many objects and no garbage.
     gc.set_threshold(500_000)
-    # Whatever should worry a user is a doubt in the result, not a library's warning.
+    # Whatever should worry a user is a diagnostic in the result, not a library's warning.
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     # CPython maps and unmaps a block of its frame stack on each call that crosses into it, which

@@ -6,11 +6,12 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from cvboot import doubts, parallel
+from cvboot import diagnostics, parallel
 from cvboot.cli import streams
 from cvboot.cli.job import Job, prepare
 from cvboot.cli.progress import progress_bar
 from cvboot.cli.request import Request
+from cvboot.data.table import Table
 from cvboot.errors import DataError, FileError
 from cvboot.phrases import quote
 from cvboot.report import document, envelope
@@ -21,7 +22,6 @@ from cvboot.report.envelope import Document
 from cvboot.report.exports import CsvFile
 from cvboot.report.outputs import Outputs, unwritable
 from cvboot.settings import refuse
-from cvboot.table.table import Table
 
 NO_ANSWER, CHECK_FAILED = 1, 3
 
@@ -79,7 +79,7 @@ class _Recorder:
 
     def record(self, result: Result, group: str | None = None, ungrouped: int = 0) -> Document:
         run = self.request.run
-        more = [doubts.ungrouped_rows(ungrouped, run.by)] if ungrouped and run.by else []
+        more = [diagnostics.ungrouped_rows(ungrouped, run.by)] if ungrouped and run.by else []
         described = self.heading(group) | document.of_result(result, more, lists_folds=run.json)
         if run.by:
             described["data"]["rows_ungrouped"] = ungrouped

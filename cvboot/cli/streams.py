@@ -9,7 +9,7 @@ import typer
 
 from cvboot.phrases import listing
 from cvboot.report.envelope import Document
-from cvboot.report.words import describe_check, harmless
+from cvboot.report.words import describe_check, escape_controls
 
 _COLOURS = {"Error": "red", "Warning": "yellow", "Hint": "cyan"}
 
@@ -25,7 +25,7 @@ def note(kind: str, message: str) -> None:
     prefix = f"{kind}: " if kind else ""
     if kind and sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
         prefix = typer.style(prefix, fg=_COLOURS[kind], bold=True)
-    print(prefix + harmless(message), file=sys.stderr)
+    print(prefix + escape_controls(message), file=sys.stderr)
 
 
 def note_all(documents: Sequence[Document], by: str | None, notes_checks: bool) -> None:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cvboot import limits
+from cvboot.data.categories import Categories
 from cvboot.errors import DataError
 from cvboot.formula import learned
 from cvboot.formula.syntax import Node
 from cvboot.formula.terms import Factor, Formula, Term
 from cvboot.formula.variables import BASES
 from cvboot.phrases import quote
-from cvboot.table.categories import Categories
 
 
 class Variable(NamedTuple):

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
+from cvboot.data.categories import Categories
 from cvboot.formula import centring, learned
 from cvboot.formula.centring import Mixing, Recipe
 from cvboot.formula.columns import DesignColumn, Variable, design_columns, is_categorical
@@ -19,7 +20,6 @@ from cvboot.formula.polynomials import Polynomials
 from cvboot.formula.syntax import LOGICAL, Node
 from cvboot.formula.terms import Formula
 from cvboot.formula.variables import is_learned
-from cvboot.table.categories import Categories
 
 Rows = Ints | slice
 

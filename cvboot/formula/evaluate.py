@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from cvboot.arrays import Floats
+from cvboot.data.categories import Categories
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.syntax import Node, arguments
 from cvboot.phrases import quote, suggest
-from cvboot.table.categories import Categories
 
 Value = Floats | Categories | str
 # Gives the value of a node that the caller knows, such as a column, and otherwise None.

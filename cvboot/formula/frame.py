@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints
+from cvboot.data.categories import Categories, Column, number_label, take
+from cvboot.data.table import Table
 from cvboot.errors import DataError
 from cvboot.formula.evaluate import Value, as_numbers, evaluate, level_code
 from cvboot.formula.syntax import Node
 from cvboot.formula.variables import fixed_parts
 from cvboot.phrases import listing, quote
-from cvboot.table.categories import Categories, Column, number_label, take
-from cvboot.table.table import Table
 
 # Squares and sums of squares stay finite.
 _LARGEST = 1e150

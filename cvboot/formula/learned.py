@@ -19,13 +19,17 @@ from cvboot.formula.variables import BASES, SCALERS, is_learned
 from cvboot.phrases import quote
 
 
-class Undetermined(DataError):
+class NotEstimable(DataError):
     """The training rows cannot determine a model. Other models may still go on."""
 
     def __init__(self, reason: str) -> None:
         hint = "use a simpler model, or more rows."
         super().__init__("not_estimable", f"The model cannot be estimated: {reason}.", hint)
         self.reason = reason
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        """It is sent back from worker processes."""
+        return type(self), (self.reason,)
 
 
 def width(node: Node) -> int:
@@ -47,7 +51,7 @@ def learn(node: Node, frame: Frame, train: Ints | slice) -> Floats:
     else:
         values = numeric(node, lookup)[None]
     if node not in frame.values and not np.isfinite(values).all():
-        raise Undetermined(f"{node.text} has no finite value on some rows")
+        raise NotEstimable(f"{node.text} has no finite value on some rows")
     return values
 
 
@@ -64,7 +68,7 @@ def _orthonormal(node: Node, x: Floats, train: Ints | slice, degree: int) -> Flo
     """R's poly(): columns of unit length on the training rows."""
     seen = x[train]
     if len(np.unique(seen)) <= degree:
-        raise Undetermined(f"{node.text} needs more than {degree} distinct values")
+        raise NotEstimable(f"{node.text} needs more than {degree} distinct values")
     return np.array([p / math.sqrt(len(seen)) for p in Polynomials.learn(seen, degree).at(x)[1:]])
 
 
@@ -91,7 +95,7 @@ class _Spline:
         marks = np.quantile(x[train], self.shares)
         low, high = marks[[0, -1]]
         if not low < high:
-            raise Undetermined(f"{self.call.text} needs more than one distinct value")
+            raise NotEstimable(f"{self.call.text} needs more than one distinct value")
         inner = marks[1:-1] if self.knots is None else self.knots
         inner = inner[(inner > low) & (inner < high)]
         knots = np.r_[[low] * (self.degree + 1), inner, [high] * (self.degree + 1)]

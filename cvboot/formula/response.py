@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvboot.arrays import Floats
+from cvboot.data.categories import Categories, number_label
+from cvboot.data.csv.numbers import MISSING
+from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
 from cvboot.formula import learned
 from cvboot.formula.frame import Frame
@@ -13,9 +16,6 @@ from cvboot.formula.terms import Formula
 from cvboot.formula.variables import SCALERS, is_learned
 from cvboot.phrases import listing, quote
 from cvboot.settings import Family
-from cvboot.table.categories import Categories, number_label
-from cvboot.table.numbers import MISSING
-from cvboot.table.table import Table
 
 
 @dataclass(frozen=True)

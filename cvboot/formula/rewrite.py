@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from cvboot.data.categories import Categories
+from cvboot.data.table import Table
 from cvboot.errors import UsageError
 from cvboot.formula.frame import Frame
 from cvboot.formula.syntax import LOGICAL, arguments, parse
 from cvboot.formula.terms import Factor, Formula, as_powers
 from cvboot.formula.variables import BASES, SCALERS, bound
 from cvboot.phrases import listing, quote
-from cvboot.table.categories import Categories
-from cvboot.table.table import Table
 
 
 def polynomial_factor(formula: Formula, poly: str | None, frame: Frame, table: Table) -> Factor:

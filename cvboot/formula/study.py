@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from cvboot import doubts, limits
+from cvboot import diagnostics, limits
 from cvboot.arrays import Bools
+from cvboot.data.table import Table
 from cvboot.errors import UsageError
 from cvboot.formula import rewrite
 from cvboot.formula.centring import Mixing
@@ -14,7 +15,6 @@ from cvboot.formula.response import Response, read_response
 from cvboot.formula.syntax import Node
 from cvboot.formula.terms import Formula, build_formula
 from cvboot.settings import Family, Polynomial
-from cvboot.table.table import Table
 
 
 @dataclass(frozen=True)
@@ -71,5 +71,5 @@ class Study:
         return ", ".join([formula.text, *parts] if len(self.formulas) > 1 or not parts else parts)
 
     @property
-    def doubts(self) -> list[doubts.Doubt]:
-        return [doubt for formula in self.formulas for doubt in formula.doubts]
+    def diagnostics(self) -> list[diagnostics.Diagnostic]:
+        return [diagnostic for formula in self.formulas for diagnostic in formula.diagnostics]

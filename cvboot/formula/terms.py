@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from cvboot import doubts, limits
-from cvboot.doubts import Doubt
+from cvboot import diagnostics, limits
+from cvboot.data.table import Table
+from cvboot.diagnostics import Diagnostic
 from cvboot.errors import UsageError
 from cvboot.formula.evaluate import require_listed
 from cvboot.formula.syntax import Node, arguments, parse, whole_number
 from cvboot.formula.variables import BASES, FORMULA_FUNCTIONS, bound
 from cvboot.phrases import quote
-from cvboot.table.table import Table
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Formula:
     response: Node
     terms: tuple[Term, ...]
     has_intercept: bool
-    doubts: tuple[Doubt, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
 
     @property
     def factors(self) -> list[Factor]:
@@ -82,7 +82,7 @@ def build_formula(tree: Node, table: Table, reserved: Collection[str]) -> Formul
     factors = list(algebra.placeholders)
     terms = [tuple(factors[at] for at in term) for term in _expand(expression.text)]
     kept = tuple(term for term in terms if term != (Factor(response),))
-    found = [doubts.response_dropped(response.text)] if len(kept) < len(terms) else []
+    found = [diagnostics.response_dropped(response.text)] if len(kept) < len(terms) else []
     formula = Formula(tree.text, response, kept, algebra.has_intercept, tuple(found))
     for factor in formula.factors:
         if own <= {column.head for column in factor.node.columns() if not column.lag}:

@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 from cvboot import limits
+from cvboot.data.table import Table
 from cvboot.formula.syntax import Node, arguments, whole_number
-from cvboot.table.table import Table
 
 FACTORS = ("factor", "as.factor", "C")
 BASES = ("poly", "ns", "bs")

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvboot.arrays import Floats, Ints
 from cvboot.formula.design import Design
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models import ar_higher, ar_likelihood
 from cvboot.models.fit import Fit
 from cvboot.models.forecast import OriginFits
@@ -81,16 +81,16 @@ def fit_ar(design: Design, rows: slice, order: int, needs_noise: bool = True) ->
     """Without `needs_noise`, least squares may fit its rows exactly."""
     steps = design.frame.rows[rows]
     if len(steps) <= order + 1:
-        raise Undetermined(f"it has only {counted(len(steps), 'training row')}")
+        raise NotEstimable(f"it has only {counted(len(steps), 'training row')}")
     triangle = factorise(design, rows)
     start = fit_least_squares(triangle, np.arange(design.width))
     if len(steps) <= len(start.columns) + order:
         count = design.width + order
-        raise Undetermined(f"it has {count} parameters but {counted(len(steps), 'training row')}")
+        raise NotEstimable(f"it has {count} parameters but {counted(len(steps), 'training row')}")
     assert start.root is not None
     if not start.rss:
         if order or needs_noise:
-            raise Undetermined(_NO_NOISE)
+            raise NotEstimable(_NO_NOISE)
         nothing = np.zeros(start.n)
         return ArFit(
             start, steps, start.coefficients, start.root, nothing[:0], nothing, nothing, nothing + 1
@@ -107,7 +107,7 @@ def fit_ar(design: Design, rows: slice, order: int, needs_noise: bool = True) ->
     root = start.root @ root
     fit = ArFit(start, steps, coefficients, root, ar, errors, size * innovations, variances)
     if triangle.is_exact(fit.rss):
-        raise Undetermined(_NO_NOISE)
+        raise NotEstimable(_NO_NOISE)
     return fit
 
 
@@ -133,11 +133,11 @@ def maximise(z: Floats, steps: Ints, order: int) -> Floats:
             return ar if cost < least - 1e-11 else best
         best, least, size = ar, cost, np.sqrt(np.mean(np.square(innovations)))
         if size < 1e-7 and order > 1:
-            raise Undetermined(_NO_NOISE)
+            raise NotEstimable(_NO_NOISE)
         ar = _ar_of((z[-1] - shift @ z[:-1]) / size, steps, ar)
         if np.abs(ar - best).max() < 1e-9:
             return best
-    raise Undetermined("the fit did not converge")
+    raise NotEstimable("the fit did not converge")
 
 
 def _start(z: Floats, steps: Ints, order: int) -> Floats:
@@ -149,7 +149,7 @@ def _start(z: Floats, steps: Ints, order: int) -> Floats:
         return _higher_start(np.vstack([z[:-1], z[-1] - shift @ z[:-1]]), order)
     theta, found = ar_likelihood.maximise(ar_likelihood.Sums.of(z[:-1], z[-1:], steps))
     if not found[0]:
-        raise Undetermined("the likelihood has no peak with a stationary ρ")
+        raise NotEstimable("the likelihood has no peak with a stationary ρ")
     return np.tanh(theta)
 
 
@@ -177,7 +177,7 @@ def _ar_of(errors: Floats, steps: Ints, start: Floats) -> Floats:
             )
             return np.asarray(found[0].ar_params)
     except (ValueError, np.linalg.LinAlgError):
-        raise Undetermined("the likelihood has no peak with stationary errors") from None
+        raise NotEstimable("the likelihood has no peak with stationary errors") from None
 
 
 def _state_space(values: Floats, steps: Ints, order: int) -> Any:

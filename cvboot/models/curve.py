@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cvboot.formula.design import Design
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models.fit import Fit
 from cvboot.models.fitter import Fitter, attempt
 from cvboot.models.triangle import Triangle, factorise
@@ -19,7 +19,7 @@ class Curve:
 
     design: Design
     degrees: Sequence[int | None]
-    fits: Sequence[Fit | Undetermined]
+    fits: Sequence[Fit | NotEstimable]
     triangle: Triangle | None = None
     aliased: Sequence[str] = ()
 
@@ -35,7 +35,7 @@ def fit_curve(
 ) -> Curve:
     """`keeps_basis` says that knots will not be learned again, so their aliasing is final."""
     triangle = attempt(factorise, design, EVERY_ROW)
-    if isinstance(triangle, Undetermined):
+    if isinstance(triangle, NotEstimable):
         return Curve(design, degrees, [triangle] * len(degrees))
     widths = [design.width_at(degree) for degree in degrees]
     fits = [_unless_short(fit) for fit in fitter.fit_factorised(triangle, widths, EVERY_ROW)]
@@ -54,13 +54,13 @@ def fit_curve(
     return Curve(smaller.design, degrees, fits, smaller.triangle, names)
 
 
-def _unless_short(fit: Fit | Undetermined) -> Fit | Undetermined:
+def _unless_short(fit: Fit | NotEstimable) -> Fit | NotEstimable:
     """Columns that are aliased only because the rows ran out are not for dropping."""
     if isinstance(fit, Fit) and fit.aliased and len(fit.columns) == fit.n:
         return too_few_rows(fit)
     return fit
 
 
-def too_few_rows(fit: Fit) -> Undetermined:
+def too_few_rows(fit: Fit) -> NotEstimable:
     count = len(fit.columns) + len(fit.aliased)
-    return Undetermined(f"it has {count:,} coefficients but only {counted(fit.n, 'training row')}")
+    return NotEstimable(f"it has {count:,} coefficients but only {counted(fit.n, 'training row')}")

@@ -10,7 +10,7 @@ import numpy as np
 from cvboot.arrays import Floats, Ints
 from cvboot.formula.centring import Mixing
 from cvboot.formula.design import Design, Rows
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models import penalties, selection
 from cvboot.models.fit import Fit
 from cvboot.models.least_squares import fit_least_squares
@@ -21,11 +21,11 @@ from cvboot.splits.folds import Folds
 Value = TypeVar("Value")
 
 
-def attempt(work: Callable[..., Value], *args: object) -> Value | Undetermined:
+def attempt(work: Callable[..., Value], *args: object) -> Value | NotEstimable:
     """A model that cannot be fitted is a result, as the others go on."""
     try:
         return work(*args)
-    except Undetermined as failure:
+    except NotEstimable as failure:
         return failure.with_traceback(None)
 
 
@@ -41,24 +41,24 @@ class Fitter:
             return Mixing.INTERCEPT_ONLY
         return Mixing.WITHIN_TERMS if self.fitting.select else Mixing.ANY
 
-    def fit(self, design: Design, widths: Sequence[int], rows: Rows) -> list[Fit | Undetermined]:
+    def fit(self, design: Design, widths: Sequence[int], rows: Rows) -> list[Fit | NotEstimable]:
         """One fit for each run of leading columns."""
         triangle = attempt(factorise, design, rows)
-        if isinstance(triangle, Undetermined):
+        if isinstance(triangle, NotEstimable):
             return [triangle] * len(widths)
         return self.fit_factorised(triangle, widths, rows)
 
     def fit_factorised(
         self, triangle: Triangle, widths: Sequence[int], rows: Rows
-    ) -> list[Fit | Undetermined]:
+    ) -> list[Fit | NotEstimable]:
         penalty, alpha = self.fitting.penalty, self.fitting.alpha
         if not penalty or alpha == 0:
             return [attempt(self._unpenalised, triangle, rows, width) for width in widths]
-        inner: list[penalties.InnerFold] | Undetermined = []
+        inner: list[penalties.InnerFold] | NotEstimable = []
         if alpha is None and self.within:
             folds = self.within(np.arange(len(triangle.basis.design))[rows])
             inner = attempt(penalties.inner_folds, triangle, folds)
-        if isinstance(inner, Undetermined):
+        if isinstance(inner, NotEstimable):
             return [inner] * len(widths)
         fit = penalties.fit_penalised
         return [attempt(fit, triangle, width, penalty, alpha, inner) for width in widths]

@@ -8,7 +8,7 @@ from statsmodels.genmod.generalized_linear_model import GLM
 
 from cvboot.arrays import Floats, Ints
 from cvboot.formula.design import Rows
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models.fit import Fit
 from cvboot.models.least_squares import usable_rank
 from cvboot.models.predictive import Predictive
@@ -31,7 +31,7 @@ def fit_glm(triangle: Triangle, rows: Rows, columns: Ints, family: Family) -> Fi
 def solve(x: Floats, y: Floats, family: Family) -> tuple[Floats, float, Floats]:
     """Coefficients, deviance and a root of their covariance, for a full-rank `x`."""
     if not x.shape[1]:
-        raise Undetermined("it has no terms")
+        raise NotEstimable("it has no terms")
     model = GLM(y, x, family=_FAMILIES[family](), hasconst=False)
     # Its warnings of separation miss cases, so the result is judged here instead.
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -47,12 +47,12 @@ def solve(x: Floats, y: Floats, family: Family) -> tuple[Floats, float, Floats]:
                 return coefficients, float(model.family.deviance(y, fitted.mean)), root
             if "atol" in options and fitted.sd.min() < 1e-4:
                 raise separation(family)
-    raise Undetermined("the fit did not converge")
+    raise NotEstimable("the fit did not converge")
 
 
-def separation(family: Family) -> Undetermined:
+def separation(family: Family) -> NotEstimable:
     what = "the two outcomes" if family is Family.BINOMIAL else "the zero counts"
-    return Undetermined(f"the predictors separate {what} (separation), so no fit exists")
+    return NotEstimable(f"the predictors separate {what} (separation), so no fit exists")
 
 
 def _newton(x: Floats, y: Floats, family: Family) -> dict[str, object]:

@@ -5,7 +5,7 @@ from statsmodels.regression.linear_model import OLS
 
 from cvboot.arrays import Floats, Ints
 from cvboot.formula.design import Design
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models.fit import Fit
 from cvboot.models.triangle import Rank, Triangle, rank_of
 
@@ -42,7 +42,7 @@ def usable_rank(triangle: Triangle, columns: Ints) -> Rank:
     """The rank of some columns, by position in the design. A polynomial is never cut down."""
     design = triangle.basis.design
     if not np.isfinite(triangle.r).all():
-        raise Undetermined("its terms are too large to compute with")
+        raise NotEstimable("its terms are too large to compute with")
     rank = rank_of(triangle.r[:, columns], triangle.n)
     for at in columns[rank.dropped]:
         _refuse_lost_degree(design, at)
@@ -58,4 +58,4 @@ def _refuse_lost_degree(design: Design, at: int) -> None:
         ((_, power),) = column.monomial.powers
         if power > 1 and all(other.monomial != column.monomial for other in design.columns[:at]):
             reason = f"the training rows have too few distinct values of {term[0].name}"
-            raise Undetermined(f"{reason} for degree {power}")
+            raise NotEstimable(f"{reason} for degree {power}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvboot.arrays import Floats
 from cvboot.formula.design import Basis
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models.fit import Fit
 from cvboot.models.triangle import Triangle, gram
 from cvboot.settings import Penalty
@@ -89,13 +89,13 @@ def _lasso(correlation: Floats, alphas: Floats, is_final: bool) -> Floats:
             tol=tolerance, max_iter=min(max(sweeps, 1000), 10**6),
         )  # fmt: skip
     if is_final and gaps[-1] > 1e-6:
-        raise Undetermined("the lasso did not converge on such collinear terms; try poly()")
+        raise NotEstimable("the lasso did not converge on such collinear terms; try poly()")
     return np.asarray(slopes)
 
 
 def inner_folds(triangle: Triangle, folds: Folds) -> list[InnerFold]:
     if len(folds) < 2:
-        raise Undetermined("there are too few training rows or groups to choose alpha")
+        raise NotEstimable("there are too few training rows or groups to choose alpha")
     whole = triangle.r.T @ triangle.r
     return [_inner_fold(triangle.basis, whole, folds, fold) for fold in range(len(folds))]
 
@@ -104,7 +104,7 @@ def _inner_fold(basis: Basis, whole: Floats, folds: Folds, fold: int) -> InnerFo
     test = gram(basis, folds.test(fold))
     withheld = test if folds.tested is None else gram(basis, folds.rows[folds.span(fold)])
     if whole[0, 0] - withheld[0, 0] < 0.5:
-        raise Undetermined("the gap leaves too few training rows to choose alpha")
+        raise NotEstimable("the gap leaves too few training rows to choose alpha")
     return InnerFold(whole - withheld, test)
 
 

@@ -7,15 +7,17 @@ import numpy as np
 
 from cvboot.arrays import Floats, Ints
 from cvboot.bootstrap.results import Interval, Resampled, Statistic
-from cvboot.doubts import Doubt
+from cvboot.data.counts import RowCounts
+from cvboot.diagnostics import Diagnostic
 from cvboot.report.envelope import Document
-from cvboot.table.counts import RowCounts
 from cvboot.validation.results import Comparison, Fitted, FoldScores, Model, Score
 
 Result = Comparison | Resampled
 
 
-def of_result(result: Result, more_doubts: Iterable[Doubt], lists_folds: bool) -> Document:
+def of_result(
+    result: Result, more_diagnostics: Iterable[Diagnostic], lists_folds: bool
+) -> Document:
     if isinstance(result, Comparison):
         own = _comparison(result, lists_folds and result.lists_folds)
     else:
@@ -26,7 +28,7 @@ def of_result(result: Result, more_doubts: Iterable[Doubt], lists_folds: bool) -
         "response": response and {"name": response.name, "success": response.success},
         "data": _rows(result.rows),
         **own,
-        "warnings": [vars(doubt) for doubt in (*more_doubts, *result.doubts)],
+        "warnings": [vars(diagnostic) for diagnostic in (*more_diagnostics, *result.diagnostics)],
     }
 
 

@@ -13,7 +13,7 @@ from pyarrow import csv as arrow_csv
 from cvboot import parallel
 from cvboot.arrays import Floats, Ints
 from cvboot.bootstrap.results import Resampled
-from cvboot.report.words import harmless
+from cvboot.report.words import escape_controls
 from cvboot.validation.results import Comparison, Model, Predictions
 
 _ROWS_AT_ONCE = 2**16
@@ -24,7 +24,7 @@ Columns = dict[str, Any]
 
 
 def _as_cell(text: str) -> str:
-    text = harmless(text)
+    text = escape_controls(text)
     return f"'{text}" if _FORMULA.match(text) else text
 
 

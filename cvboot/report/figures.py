@@ -15,7 +15,7 @@ from cvboot.arrays import Floats
 from cvboot.bootstrap.results import Resampled
 from cvboot.report.charts import histogram_of
 from cvboot.report.curves import DegreeCurves, degree_curves, spans_decades
-from cvboot.report.words import METRIC_NAMES, harmless, heading
+from cvboot.report.words import METRIC_NAMES, escape_controls, heading
 from cvboot.settings import Family
 from cvboot.validation.results import Comparison, Future, Model, Sketch
 
@@ -72,11 +72,11 @@ def _comparison(result: Comparison) -> Figure:
 
 def _wrapped(text: str, width: int) -> str:
     """matplotlib's own wrapping would read text between dollar signs as mathematics."""
-    return textwrap.fill(harmless(text), width, max_lines=4, placeholder=" ...")
+    return textwrap.fill(escape_controls(text), width, max_lines=4, placeholder=" ...")
 
 
 def _name(ax: Axes, x: str, y: str, title: str = "") -> None:
-    ax.set(xlabel=harmless(x), ylabel=harmless(y))
+    ax.set(xlabel=escape_controls(x), ylabel=escape_controls(y))
     ax.set_title(_wrapped(title, 76))
 
 
@@ -88,7 +88,7 @@ def _legend(ax: Axes) -> None:
 
 def _label(text: str) -> str:
     """matplotlib leaves out of the legend whatever starts with an underscore."""
-    return f" {harmless(text)}" if text.startswith("_") else harmless(text)
+    return f" {escape_controls(text)}" if text.startswith("_") else escape_controls(text)
 
 
 def _log_axis(axis: Any) -> None:
@@ -204,7 +204,10 @@ def _fit(ax: Axes, result: Comparison, sketch: Sketch, model: Model) -> None:
         )
     for (name, curve), colour in zip(sketch.fold_curves.items(), _COLOURS, strict=False):
         ax.plot(
-            sketch.grid, curve, color=colour, label=harmless(f"Without {result.fold_noun} {name}")
+            sketch.grid,
+            curve,
+            color=colour,
+            label=escape_controls(f"Without {result.fold_noun} {name}"),
         )
     style = "--" if sketch.fold_curves else "-"
     ax.plot(sketch.grid, sketch.curve, style, color="black", linewidth=1.2, label="Fit to all rows")

@@ -11,11 +11,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cvboot.data.counts import RowCounts
 from cvboot.formula.response import Response
 from cvboot.phrases import counted
 from cvboot.report.envelope import Document
-from cvboot.report.words import NO_BREAK, describe_check, harmless
-from cvboot.table.counts import RowCounts
+from cvboot.report.words import NO_BREAK, describe_check, escape_controls
 
 _IN_ASCII = str.maketrans(
     {"²": "2", "±": "+/-", "α": "alpha", "ρ": "rho", "σ": "sigma", "─": "-", "│": "|"}
@@ -50,7 +50,7 @@ class Page:
         return max(self.console.width, 20)
 
     def _shown(self, text: str) -> str:
-        text = harmless(text)
+        text = escape_controls(text)
         if self.is_ascii:
             encoding = self.console.encoding
             text = text.translate(_IN_ASCII).encode(encoding, "backslashreplace").decode(encoding)
@@ -59,7 +59,7 @@ class Page:
     def say(self, text: str, style: str = "") -> None:
         """A no-break space keeps its words on one line. No word or number is ever broken."""
         for line in textwrap.wrap(
-            harmless(text), self.width, break_long_words=False, break_on_hyphens=False
+            escape_controls(text), self.width, break_long_words=False, break_on_hyphens=False
         ):
             self.console.print(
                 self._shown(line.replace(NO_BREAK, " ")), style=style, soft_wrap=True

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvboot import doubts, limits
+from cvboot import diagnostics, limits
 from cvboot.arrays import Ints
-from cvboot.doubts import Doubt
+from cvboot.data.categories import Categories
+from cvboot.diagnostics import Diagnostic
 from cvboot.errors import DataError, UsageError
 from cvboot.phrases import counted, quote, with_details
 from cvboot.settings import Splitting
 from cvboot.splits.folds import Folds, offsets, ragged_range
 from cvboot.splits.units import Units
-from cvboot.table.categories import Categories
 
 DEFAULT_FOLDS = 10
 
@@ -31,7 +31,7 @@ class Scheme:
     is_partition: bool = True
     blocked: bool = False
     gap: int = 0
-    doubts: tuple[Doubt, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
 
     def within(self, train: Ints) -> Folds:
         """Inner folds of the `train` rows, which respect groups, blocks and gaps.
@@ -139,9 +139,9 @@ def leave_out(units: Units, size: int, file_rows: Ints, seed: int) -> Scheme:
     rows = folds.rows[ragged_range(folds.starts[subsets].ravel(), sizes.ravel())]
     combined = Folds(units.n_rows, rows, offsets(sizes.sum(axis=1)))
     description += f", {'all' if is_complete else 'a sample of'} {len(subsets):,} subsets"
-    found = () if is_complete else (doubts.sampled_subsets(len(subsets), size),)
+    found = () if is_complete else (diagnostics.sampled_subsets(len(subsets), size),)
     return Scheme(
-        description, units, lambda: iter([combined]), seed, is_partition=False, doubts=found
+        description, units, lambda: iter([combined]), seed, is_partition=False, diagnostics=found
     )
 
 

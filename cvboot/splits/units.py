@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints
+from cvboot.data.categories import Categories
+from cvboot.data.table import Table
 from cvboot.errors import DataError
 from cvboot.formula.frame import Frame
 from cvboot.phrases import quote
 from cvboot.splits.folds import Folds
-from cvboot.table.categories import Categories
-from cvboot.table.table import Table
 
 # A numeric column with more values than this is cut into quartiles.
 _MOST_NUMERIC_STRATA = 10

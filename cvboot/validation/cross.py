@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvboot import doubts
+from cvboot import diagnostics
 from cvboot.arrays import Bools
+from cvboot.data.counts import RowCounts
+from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.study import Study
 from cvboot.formula.syntax import Node
@@ -29,8 +31,6 @@ from cvboot.settings import (
 from cvboot.splits import schemes
 from cvboot.splits.schemes import Scheme
 from cvboot.splits.units import has_labels, read_units
-from cvboot.table.counts import RowCounts
-from cvboot.table.table import Table
 from cvboot.validation.evaluation import Evaluation, fit_curves
 from cvboot.validation.losses import training_scores
 from cvboot.validation.procedure import Procedure, describe
@@ -90,14 +90,19 @@ class CrossValidation:
         models = _with_whole_fits(main.models(), curves, main.procedure)
         ranking = rank(_with_test(models, test), main.tally)
         aliased = [name for curve in curves for name in curve.aliased]
-        found = [*study.doubts, *doubts.aliased(aliased), *main.doubts, *ranking.doubts]
+        found = [
+            *study.diagnostics,
+            *diagnostics.aliased(aliased),
+            *main.diagnostics,
+            *ranking.diagnostics,
+        ]
         unscored, test_rows, test_size = main.rows_unscored, None, int(table.in_test_file().sum())
         if test:
             test_rows = RowCounts(
                 str(self.plan.test), test_size, int(in_test.sum()), test.rows_unscored
             )
         if test and test is not main:
-            found += [*test.doubts, *_test_failures(ranking.models, test.models())]
+            found += [*test.diagnostics, *_test_failures(ranking.models, test.models())]
             unscored += test.rows_unscored
         return Comparison(
             description=main.scheme.description + self._fitting_note(),
@@ -109,7 +114,7 @@ class CrossValidation:
             models=ranking.models,
             best=ranking.best,
             simplest=ranking.simplest,
-            doubts=found,
+            diagnostics=found,
             fold_noun=self._fold_noun(),
             lists_folds=self.lists_folds,
             test_rows=test_rows,
@@ -138,7 +143,7 @@ class CrossValidation:
         if in_test.all() or (self.plan.test and not in_test.any()):
             side = "training" if in_test.any() else "test"
             raise DataError("no_rows", f"The {side} file has no usable rows.", "check its columns.")
-        table = whole.table.first_sheet()
+        table = whole.table.first_source()
         study = replace(whole, table=table).subset(~in_test)
         plan = self.plan
         return study.subset(
@@ -222,9 +227,9 @@ def _with_test(models: list[Model], test: Evaluation | None) -> list[Model]:
     return [replace(model, test=on_test.score.estimate) for model, on_test in pairs]
 
 
-def _test_failures(models: list[Model], on_test: list[Model]) -> list[doubts.Doubt]:
+def _test_failures(models: list[Model], on_test: list[Model]) -> list[diagnostics.Diagnostic]:
     return [
-        doubts.not_estimable(f"{model.label} on the test file", other.reason)
+        diagnostics.not_estimable(f"{model.label} on the test file", other.reason)
         for model, other in zip(models, on_test, strict=True)
         if other.reason and not model.reason
     ]

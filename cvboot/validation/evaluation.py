@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvboot import doubts, parallel
+from cvboot import diagnostics, parallel
 from cvboot.arrays import Floats
 from cvboot.errors import DataError
 from cvboot.formula.columns import term_name
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.formula.study import Study
 from cvboot.models.curve import Curve, fit_curve
 from cvboot.models.fit import Fit
@@ -96,14 +96,14 @@ class Evaluation:
         return int(self._is_unscored.sum())
 
     @property
-    def doubts(self) -> list[doubts.Doubt]:
-        found = list(self.scheme.doubts)
+    def diagnostics(self) -> list[diagnostics.Diagnostic]:
+        found = list(self.scheme.diagnostics)
         if self.rows_unscored:
-            found.append(doubts.unseen_categories(self.rows_unscored, list(self._unseen)))
+            found.append(diagnostics.unseen_categories(self.rows_unscored, list(self._unseen)))
         nested = self.nested()
         if nested and np.isnan(nested.score.estimate):
             reason = "in some fold no candidate could be chosen, or the chosen one not fitted"
-            found.append(doubts.not_estimable("the nested choice", reason))
+            found.append(diagnostics.not_estimable("the nested choice", reason))
         return found
 
     def nested(self) -> Nested | None:
@@ -122,7 +122,7 @@ class Evaluation:
     def _model(self, index: int, curve: Curve, at: int) -> Model:
         formula, degree, fit = curve.design.formula, curve.degrees[at], curve.fits[at]
         model = Model(self.study.label(formula, degree), formula.text, degree)
-        if isinstance(fit, Undetermined):
+        if isinstance(fit, NotEstimable):
             return replace(model, reason=fit.reason)
         if index in self._reasons:
             return replace(model, reason=self._reasons[index], folds=self._folds[index])

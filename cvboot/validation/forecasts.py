@@ -9,7 +9,7 @@ import numpy as np
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
 from cvboot.formula.design import Design
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models.ar_errors import ArFit, fit_ar
 from cvboot.models.fitter import attempt
 from cvboot.models.forecast import OriginFits, feedback_columns, forecast
@@ -71,8 +71,8 @@ class Forecasts:
             described = map(partial(_described, self.design), *(part[sure] for part in parts))
             self.fitted.update(zip(at.tolist(), described, strict=True))
 
-    def _keep_refit(self, at: int, result: _Refit | Undetermined) -> None:
-        if isinstance(result, Undetermined):
+    def _keep_refit(self, at: int, result: _Refit | NotEstimable) -> None:
+        if isinstance(result, NotEstimable):
             self.failures[at] = result.reason
             return
         for kept, predictive in zip(self.predictives, result.predictives, strict=True):

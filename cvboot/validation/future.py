@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvboot import doubts
+from cvboot import diagnostics
 from cvboot.arrays import Bools, Floats, Ints
+from cvboot.data.calendar import Series, in_time_order
+from cvboot.data.counts import RowCounts
+from cvboot.data.table import Table
 from cvboot.errors import DataError
 from cvboot.formula.design import Design
 from cvboot.formula.frame import gather
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.formula.study import Study
 from cvboot.formula.syntax import Node
 from cvboot.models.ar_errors import fit_ar
@@ -31,9 +34,6 @@ from cvboot.settings import (
     refuse,
 )
 from cvboot.splits.origins import Origins, origins_at, place_origins
-from cvboot.table.calendar import Series, in_time_order
-from cvboot.table.counts import RowCounts
-from cvboot.table.table import Table
 from cvboot.validation.forecasts import Forecasts, describe_ar, in_sample, last_value
 from cvboot.validation.horizons import score_horizons
 from cvboot.validation.procedure import Procedure
@@ -93,8 +93,8 @@ class LeaveFutureOut:
         )
         ranking = rank(scored.models[:-1], scored.tally)
         aliased = [name for each in candidates for name in each.aliased]
-        found = [*study.doubts, *doubts.aliased(aliased)]
-        found += [*series.doubts(_holes(study, origins)), *failures, *ranking.doubts]
+        found = [*study.diagnostics, *diagnostics.aliased(aliased)]
+        found += [*series.diagnostics(_holes(study, origins)), *failures, *ranking.diagnostics]
         naive = paired(scored.models[-1], ranking.models[ranking.best], scored.tally)
         return Comparison(
             description=self._description(origins),
@@ -106,7 +106,7 @@ class LeaveFutureOut:
             models=ranking.models,
             best=ranking.best,
             simplest=ranking.simplest,
-            doubts=found,
+            diagnostics=found,
             fold_noun="origin",
             lists_folds=self.scoring.per_fold,
             future=Future(series, study.frame.rows, self.plan.level, naive),
@@ -130,10 +130,10 @@ class LeaveFutureOut:
                     model = Model(label, formula.text, degree, order)
                     whole = (
                         fit
-                        if isinstance(fit, Undetermined)
+                        if isinstance(fit, NotEstimable)
                         else attempt(fit_ar, design, every_row, order, procedure.needs_noise)
                     )
-                    if isinstance(whole, Undetermined):
+                    if isinstance(whole, NotEstimable):
                         yield _Candidate(replace(model, reason=whole.reason))
                         continue
                     model = replace(
@@ -174,7 +174,7 @@ def _longest_lag(study: Study) -> int:
 
 def _drop_hopeless(
     models: list[Model], forecasts: dict[int, Forecasts], origins: Origins, series: Series
-) -> list[doubts.Doubt]:
+) -> list[diagnostics.Diagnostic]:
     """All models are scored on the same targets, so one that mostly fails is set aside."""
     has_target = origins.targets(slice(None), origins.horizon) >= 0
     if not has_target.any():
@@ -191,7 +191,7 @@ def _drop_hopeless(
             del forecasts[at]
         elif share:
             first = [series.label(step - 1) for step in origins.seen[which[:5]]]
-            found.append(doubts.failed_origins(models[at].label, len(which), first, reason))
+            found.append(diagnostics.failed_origins(models[at].label, len(which), first, reason))
     if not forecasts:
         raise none_estimable(models)
     return found

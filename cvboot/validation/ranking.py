@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cvboot import doubts
+from cvboot import diagnostics
 from cvboot.errors import DataError
 from cvboot.settings import Metric
 from cvboot.validation.results import Difference, Model
@@ -20,7 +20,7 @@ class Ranking:
     models: list[Model]
     best: int
     simplest: int
-    doubts: list[doubts.Doubt]
+    diagnostics: list[diagnostics.Diagnostic]
 
 
 def badness(metric: Metric, estimate: float) -> float:
@@ -39,7 +39,9 @@ def rank(models: Sequence[Model], tally: Tally) -> Ranking:
     simplest = min(
         [best, *near], key=lambda at: (models[at].n_parameters, models[at].difference.estimate)
     )
-    found = [doubts.not_estimable(model.label, model.reason) for model in models if model.reason]
+    found = [
+        diagnostics.not_estimable(model.label, model.reason) for model in models if model.reason
+    ]
     return Ranking(models, best, simplest, found)
 
 

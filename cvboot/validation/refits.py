@@ -7,7 +7,7 @@ import numpy as np
 from cvboot import parallel
 from cvboot.arrays import Bools
 from cvboot.formula.design import Design
-from cvboot.formula.learned import Undetermined
+from cvboot.formula.learned import NotEstimable
 from cvboot.models.curve import too_few_rows
 from cvboot.models.fit import Fit, predict
 from cvboot.models.predictive import Predictive
@@ -33,7 +33,7 @@ def refit(
     for fold, outcomes in zip(todo, results, strict=True):
         span = slice(ends[fold] - folds.test_sizes[fold], ends[fold])
         for held, outcome in zip(into, outcomes, strict=True):
-            if isinstance(outcome, Undetermined):
+            if isinstance(outcome, NotEstimable):
                 held.predictive.location[span], held.failures[fold] = np.nan, outcome.reason
             else:
                 held.predictive[span], held.train_score[fold], held.fitted[fold] = outcome
@@ -41,7 +41,7 @@ def refit(
 
 def _one_fold(
     design: Design, widths: list[int], folds: Folds, procedure: Procedure, fold: int
-) -> list[tuple[Predictive, float, Fitted] | Undetermined]:
+) -> list[tuple[Predictive, float, Fitted] | NotEstimable]:
     train, is_student = folds.train(fold), procedure.is_student
     attempts = procedure.fitter.fit(design, widths, train)
     fits = [fit for fit in attempts if isinstance(fit, Fit)]
@@ -49,7 +49,7 @@ def _one_fold(
     scored = fits if procedure.keeps_train_scores else []
     scores = iter(losses.training_scores(procedure.metric, scored, train, is_student))
 
-    def outcome(fit: Fit) -> tuple[Predictive, float, Fitted] | Undetermined:
+    def outcome(fit: Fit) -> tuple[Predictive, float, Fitted] | NotEstimable:
         predictive, score = next(predictives), next(scores, np.nan)
         if np.isnan(predictive.location).any():
             return _why_unpredicted(fit)
@@ -58,10 +58,10 @@ def _one_fold(
     return [outcome(fit) if isinstance(fit, Fit) else fit for fit in attempts]
 
 
-def _why_unpredicted(fit: Fit) -> Undetermined:
+def _why_unpredicted(fit: Fit) -> NotEstimable:
     if not fit.aliased:
-        return Undetermined("its predictions are not finite")
+        return NotEstimable("its predictions are not finite")
     if len(fit.columns) == fit.n:
         return too_few_rows(fit)
     name = fit.basis.design.columns[fit.aliased[-1]].name
-    return Undetermined(f"a training set does not determine the coefficient of {name}")
+    return NotEstimable(f"a training set does not determine the coefficient of {name}")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
-from cvboot.doubts import Doubt
+from cvboot.data.calendar import Series
+from cvboot.data.counts import RowCounts
+from cvboot.diagnostics import Diagnostic
 from cvboot.formula.response import Response
 from cvboot.models.predictive import Predictive
 from cvboot.settings import Family, Metric
-from cvboot.table.calendar import Series
-from cvboot.table.counts import RowCounts
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ class Comparison:
     models: Sequence[Model]
     best: int
     simplest: int
-    doubts: Sequence[Doubt]
+    diagnostics: Sequence[Diagnostic]
     # What a fold is called: fold, row, group, subset or origin.
     fold_noun: str
     # Whether all folds are listed, or only the worst shown.

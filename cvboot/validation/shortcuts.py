@@ -5,7 +5,7 @@ import numpy as np
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats
 from cvboot.formula.design import Design
-from cvboot.formula.learned import Undetermined, leave_one_out_classes
+from cvboot.formula.learned import NotEstimable, leave_one_out_classes
 from cvboot.models.curve import EVERY_ROW
 from cvboot.models.downdate import downdate
 from cvboot.models.fitter import attempt
@@ -68,7 +68,7 @@ def by_knots(
     for places in map(sets.test, np.flatnonzero(sets.sizes > _WORTH_SHORTCUT).tolist()):
         members = tested[places]
         triangle = attempt(factorise, design, EVERY_ROW, folds.train(members[0]))
-        if isinstance(triangle, Undetermined) or len(
+        if isinstance(triangle, NotEstimable) or len(
             rank_of(triangle.r[:, :-1], triangle.n).dropped
         ):
             continue

@@ -5,10 +5,10 @@ from itertools import islice
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
+from cvboot.data.categories import Categories
 from cvboot.errors import DataError
 from cvboot.formula.design import Design
 from cvboot.models.fit import Fit, predict
-from cvboot.table.categories import Categories
 from cvboot.validation.evaluation import Evaluation
 from cvboot.validation.results import Sketch
 

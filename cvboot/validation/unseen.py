@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvboot.arrays import Bools, Ints
+from cvboot.data.categories import Categories
 from cvboot.formula.design import Design
 from cvboot.formula.syntax import Node
 from cvboot.splits.folds import Folds
-from cvboot.table.categories import Categories
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -11,8 +10,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from cvboot import limits
+from cvboot.data.csv.file import Source
+from cvboot.data.source import tidy
 from cvboot.errors import FileError
-from cvboot.table.source import Source
 
 _SEPARATORS = ",;\t| "
 _TITLE_ROWS = 50
@@ -58,11 +58,6 @@ def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
     for cells in reader:
         yield Record(last + 1, reader.line_num, cells)
         last = reader.line_num
-
-
-def tidy(text: str) -> str:
-    """Text without its padding, and with one spelling for each accent."""
-    return unicodedata.normalize("NFC", text.strip().strip("\0\ufeff\u200b").strip())
 
 
 def find_layout(source: Source, wanted: Collection[str], separator: str | None) -> Layout:

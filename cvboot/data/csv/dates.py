@@ -4,9 +4,11 @@ import re
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Instants = NDArray[Any]
+from cvboot.data.csv.texts import DistinctTexts
+from cvboot.data.dates import Instants
+from cvboot.errors import FileError, UsageError
+from cvboot.phrases import quote
 
 # Three numbers, a month's name beside a number, or a year with its month or quarter.
 DATE_LIKE = (
@@ -69,21 +71,54 @@ def _quarters_as_months(series: Any) -> Any:
     return year + quarter.map({"1": "-01", "2": "-04", "3": "-07", "4": "-10"})
 
 
-def as_days(instants: Instants) -> NDArray[Any]:
-    """Since 1970, as R counts them."""
-    return np.asarray((instants - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
+def looks_like_dates(column: DistinctTexts, date_format: str | None) -> bool:
+    if date_format and column.is_mostly(~np.isnat(_readings(column, date_format)[date_format])):
+        return True
+    return column.is_mostly(column.matching(DATE_LIKE))
 
 
-def compact_dates(numbers: NDArray[Any]) -> Instants | None:
-    """Numbers such as 20240131 or 202401 as dates, if all of them are."""
-    known = numbers[~np.isnan(numbers)]
-    for digits, days in ((100, True), (1, False)):
-        if len(known) and known.min() >= 1800_01 * digits and known.max() < 2200_00 * digits:
-            whole = np.nan_to_num(numbers, nan=known[0]).astype(np.int64)
-            year, month = np.divmod(whole // digits, 100)
-            months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-            dates = months.astype("datetime64[D]") + (whole % 100 - 1 if days else 0)
-            real = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == months)
-            if real.all() and (known % 1 == 0).all():
-                return np.where(np.isnan(numbers), np.datetime64("NaT", "us"), dates)
-    return None
+def _readings(column: DistinctTexts, date_format: str | None) -> dict[str, Instants]:
+    try:
+        return readings(column.texts, date_format)
+    except (ValueError, re.error) as error:
+        message = f"--date-format cannot be used: {str(error).rstrip('.')}."
+        raise UsageError("usage", message, "write it like %d/%m/%Y.") from None
+
+
+def read_dates(
+    column: DistinctTexts, date_format: str | None, preferred: str | None = None
+) -> tuple[Instants, str]:
+    """Each row's instant, and the format that was used: `preferred`, where several fit."""
+    found = _readings(column, date_format)
+    strays = {form: np.isnat(times) & ~column.missing for form, times in found.items()}
+    forms = [form for form, stray in strays.items() if not stray.any()]
+    forms = [form for form in forms if form == preferred] or forms
+    if not forms:
+        stray = min(strays.values(), key=np.sum, default=~column.missing)
+        message = (
+            f"Column {quote(column.name)} holds dates, but no one format fits them all: "
+            f"see {column.first(stray)}."
+        )
+        hint = f"correct it, give --date-format, or use factor({column.name}) for categories."
+        raise FileError("bad_date", message, hint)
+    times = np.where(column.missing, np.datetime64("NaT", "us"), found[forms[0]])
+    for other in forms[1:]:
+        differs = (times != found[other]) & ~column.missing
+        if differs.any():
+            message = (
+                f"Column {quote(column.name)} is ambiguous: {column.first(differs)} "
+                "could have the day first or the month first."
+            )
+            hint = f"add --date-format '{forms[0]}' or --date-format '{other}'."
+            raise FileError("ambiguous_date", message, hint)
+    if "%y" in forms[0]:
+        _refuse_split_century(column, times)
+    return times[column.codes], forms[0]
+
+
+def _refuse_split_century(column: DistinctTexts, times: Instants) -> None:
+    """Two-digit years are read as 1969 to 2068, which tears a series that starts earlier."""
+    late = times >= np.datetime64("2060")
+    if late.any() and (times < np.datetime64("1980")).any():
+        message = f"Column {quote(column.name)} is ambiguous: {column.first(late)} has no century."
+        raise FileError("ambiguous_date", message, "write the years with four digits.")

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from cvboot.data.csv.file import Source
+from cvboot.data.csv.layout import Layout, Record, records
 from cvboot.errors import FileError
 from cvboot.phrases import counted
-from cvboot.table.layout import Layout, Record, records
-from cvboot.table.source import Source
 
 
 def line_of(source: Source, layout: Layout, row: int) -> int:

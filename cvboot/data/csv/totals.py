@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.table.layout import Layout, records
-from cvboot.table.source import Source
+from cvboot.data.csv.file import Source
+from cvboot.data.csv.layout import Layout, records
 
 _LABEL = re.compile(
     r"(?i)((grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt|average|mean|合計|总计):?"

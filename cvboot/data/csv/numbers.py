@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from cvboot.arrays import Bools, Floats
+from cvboot.data.csv.layout import Layout
 from cvboot.settings import Reading
-from cvboot.table.layout import Layout
 
 MISSING = (
     *("", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "?", ".", "#N/A", "#NA", "<NA>"),

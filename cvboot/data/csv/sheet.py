@@ -1,42 +1,29 @@
 """One file, read: its columns by name, typed when first asked for."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvboot.arrays import Floats
+from cvboot.data.categories import Categories
+from cvboot.data.csv import cells, numbers, rows, totals
+from cvboot.data.csv.file import Source, load
+from cvboot.data.csv.layout import Layout, find_layout
+from cvboot.data.csv.parser import Cells
+from cvboot.data.source import ColumnSource, Typed, Wanted
 from cvboot.errors import FileError
-from cvboot.phrases import quote, suggest
+from cvboot.phrases import quote
 from cvboot.settings import Reading
-from cvboot.table import cells, numbers, rows, totals
-from cvboot.table.categories import Categories
-from cvboot.table.dates import Instants
-from cvboot.table.layout import Layout, find_layout, tidy
-from cvboot.table.parser import Cells
-from cvboot.table.source import Source, load
 
 if TYPE_CHECKING:
-    from cvboot.table.text import TextColumn
+    from cvboot.data.csv.text import TextColumn
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """The columns that a run may use. No others are parsed."""
-
-    names: Collection[str]
-    # Identifiers, which stay text: 007 is not 7, and a long number keeps every digit.
-    labels: Collection[str] = ()
-    all_columns: bool = False
-    # To be read by --date-format even where they look like numbers.
-    dates: Collection[str] = ()
-
-
-class Sheet:
+class Sheet(ColumnSource):
     def __init__(self, source: Source, layout: Layout, reading: Reading) -> None:
         self.source, self.layout, self.reading = source, layout, reading
+        self.name = source.name
         self.names = [name for name in dict.fromkeys(layout.names) if name]
         self.n_rows = 0
         self._positions: dict[str, list[int]] = {}
@@ -44,29 +31,14 @@ class Sheet:
             self._positions.setdefault(name, []).append(at)
         self._cells: Cells = {}
         self._date_formats: dict[int, str | None] = {}
-        self._typed: dict[int, Floats | Instants | Categories] = {}
+        self._typed: dict[int, Typed] = {}
 
-    def find(self, name: str) -> str | None:
-        """The header that `name` means: itself, or the only one that differs just in case."""
-        name = tidy(name)
-        if name and name in self._positions:
-            return name
-        alike = [header for header in self.names if header.casefold() == name.casefold()]
-        return alike[0] if len(alike) == 1 else None
+    def hint_for_unknown(self, name: str) -> str:
+        if self.reading.sep and len(self.names) == 1:
+            return "--sep does not split the header; leave it out to have it detected."
+        return super().hint_for_unknown(name)
 
-    def resolve(self, name: str) -> str:
-        header = self.find(name)
-        if header is None:
-            message = f"{self.source.name} has no column {quote(name)}."
-            hint = suggest(name, self.names, "columns")
-            if self.reading.sep and len(self.names) == 1:
-                hint = "--sep does not split the header; leave it out to have it detected."
-            elif any(other.startswith(f"{name} ") for other in self.names):
-                hint += " Put a name that has spaces or signs between backticks."
-            raise FileError("unknown_column", message, hint)
-        return header
-
-    def typed(self, name: str, like: "Sheet | None" = None) -> Floats | Instants | Categories:
+    def typed(self, name: str, like: "Sheet | None" = None) -> Typed:
         """What the sheet `like` has settled about the column holds here too."""
         at = self._position(name)
         earlier = like.typed(name) if like else None
@@ -103,7 +75,7 @@ class Sheet:
             message = f"The row on {self.locate(row % self.n_rows)} looks like a totals row."
             raise FileError("totals_row", message, "remove it; if it is an observation, move it.")
 
-    def _keep(self, at: int, column: Floats | Instants | Categories) -> None:
+    def _keep(self, at: int, column: Typed) -> None:
         if not isinstance(column, Categories) and column.dtype.kind == "f":
             # --na -999 also means -999.0.
             for token in filter(lambda token: numbers.is_plain(token, "."), self.reading.na):
@@ -122,7 +94,7 @@ class Sheet:
 
     def _text(self, at: int) -> "TextColumn":
         # Imported late, as a file of plain numbers does without Arrow's compute functions.
-        from cvboot.table.text import TextColumn
+        from cvboot.data.csv.text import TextColumn
 
         name = self.layout.names[at]
         return TextColumn(name, self._cells[at], self.layout, self.reading, self.locate)

@@ -14,8 +14,8 @@ from pyarrow import csv
 
 from cvboot import parallel
 from cvboot.arrays import Floats
-from cvboot.table.layout import Layout
-from cvboot.table.source import Source
+from cvboot.data.csv.file import Source
+from cvboot.data.csv.layout import Layout
 
 # By position: an array of numbers, or an Arrow column of bytes that are still to be typed.
 Cells = dict[int, Any]

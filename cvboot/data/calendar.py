@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvboot import doubts, limits
+from cvboot import diagnostics, limits
 from cvboot.arrays import Floats, Ints
+from cvboot.data.categories import number_label
+from cvboot.data.dates import Instants, compact_dates
+from cvboot.data.table import Table
 from cvboot.errors import DataError
 from cvboot.phrases import quote
-from cvboot.table.categories import number_label
-from cvboot.table.dates import Instants, compact_dates
-from cvboot.table.table import Table
 
 _DAY = np.timedelta64(1, "D")
 
@@ -35,10 +35,10 @@ class Series:
         time = time_label(self.times[known])
         return time if known == step else f"step {step - known} after {time}"
 
-    def doubts(self, holes: Ints) -> list[doubts.Doubt]:
-        found = [] if self.is_regular else [doubts.irregular_time(self.time_column or "")]
+    def diagnostics(self, holes: Ints) -> list[diagnostics.Diagnostic]:
+        found = [] if self.is_regular else [diagnostics.irregular_time(self.time_column or "")]
         if len(holes):
-            found.append(doubts.holes(len(holes), [self.label(step) for step in holes[:5]]))
+            found.append(diagnostics.holes(len(holes), [self.label(step) for step in holes[:5]]))
         return found
 
 

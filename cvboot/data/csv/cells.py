@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvboot.data.csv import numbers, rows
+from cvboot.data.csv.file import Source
+from cvboot.data.csv.layout import Layout
+from cvboot.data.csv.parser import Cells, Parser, Uneven
 from cvboot.errors import FileError
 from cvboot.settings import Reading
-from cvboot.table import numbers, rows
-from cvboot.table.layout import Layout
-from cvboot.table.parser import Cells, Parser, Uneven
-from cvboot.table.source import Source
 
 
 def split(

@@ -1,0 +1,84 @@
+"""What a run needs from its data, whatever holds them."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from cvboot.arrays import Floats
+from cvboot.data.categories import Categories
+from cvboot.data.dates import Instants
+from cvboot.errors import FileError
+from cvboot.phrases import quote, suggest
+
+Typed = Floats | Instants | Categories
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a run may use. No others are parsed, and not all need exist."""
+
+    names: Collection[str]
+    # Identifiers, which stay text: 007 is not 7, and a long number keeps every digit.
+    labels: Collection[str] = ()
+    all_columns: bool = False
+    # To be read by --date-format even where they look like numbers.
+    dates: Collection[str] = ()
+
+
+class ColumnSource(ABC):
+    """Named columns of one length, each typed when it is first asked for."""
+
+    # What messages call it, such as its path.
+    name: str
+    # Of the columns that have one, each once.
+    names: list[str]
+    n_rows: int
+
+    @abstractmethod
+    def typed(self, name: str, like: Self | None = None) -> Typed:
+        """A column. What the source `like` has settled about it holds here too."""
+
+    @abstractmethod
+    def labels(self, name: str, as_factor: bool) -> Categories:
+        """A column as categories, whatever it holds. `as_factor` takes numbers by their value."""
+
+    @abstractmethod
+    def locate(self, row: int) -> str:
+        """Where a row, counted from 0, came from: "line 7 of auto.csv"."""
+
+    def missing_markers(self, name: str) -> Sequence[str]:
+        """How the column's missing values were written; "" is an empty cell."""
+        return []
+
+    def notes(self) -> Sequence[str]:
+        """Sentences for the report, on what was skipped or set aside in the columns read so far."""
+        return []
+
+    def find(self, name: str) -> str | None:
+        """The column that `name` means: itself, or the only one that differs just in case."""
+        name = tidy(name)
+        if name in self.names:
+            return name
+        alike = [header for header in self.names if header.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def resolve(self, name: str) -> str:
+        """As `find`, but an unknown name is an error."""
+        header = self.find(name)
+        if header is None:
+            message = f"{self.name} has no column {quote(name)}."
+            raise FileError("unknown_column", message, self.hint_for_unknown(name))
+        return header
+
+    def hint_for_unknown(self, name: str) -> str:
+        hint = suggest(name, self.names, "columns")
+        if any(other.startswith(f"{name} ") for other in self.names):
+            hint += " Put a name that has spaces or signs between backticks."
+        return hint
+
+
+def tidy(text: str) -> str:
+    """Text without its padding, and with one spelling for each accent."""
+    return unicodedata.normalize("NFC", text.strip().strip("\0\ufeff\u200b").strip())
