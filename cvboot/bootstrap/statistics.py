@@ -15,7 +15,7 @@ from cvboot.errors import DataError, UsageError
 from cvboot.formula.evaluate import Value, numeric, require_listed
 from cvboot.formula.frame import Frame
 from cvboot.formula.syntax import Node, arguments, name_argument, parse
-from cvboot.phrases import quote, suggest
+from cvboot.phrases import as_name, quote, suggest
 from cvboot.splits.units import Units
 
 _QUANTILES = {"median": 0.5, "min": 0.0, "max": 1.0}
@@ -160,7 +160,7 @@ class Statistics:
 def _scalar(known: Mapping[Node, Floats], node: Node) -> Value | None:
     if node.kind == "name":
         message = f"{quote(node.text)} is a whole column, where one number is needed."
-        raise UsageError("syntax", message, f"summarise it, as in mean({node.text}).")
+        raise UsageError("syntax", message, f"summarise it, as in mean({as_name(node.text)}).")
     return known.get(node)
 
 

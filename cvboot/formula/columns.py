@@ -15,6 +15,9 @@ from cvboot.formula.terms import Factor, Formula, Term
 from cvboot.formula.variables import BASES
 from cvboot.phrases import quote
 
+# The index of the term that the intercept counts as.
+INTERCEPT = -1
+
 
 class Variable(NamedTuple):
     """A number for each row: a node's values, or one column of a spline or poly()."""
@@ -35,7 +38,7 @@ class Monomial:
 class DesignColumn:
     name: str
     monomial: Monomial
-    # Index of its term; -1 for the intercept.
+    # Index of its term.
     term: int
     # Its place in R's order.
     place: int = 0
@@ -56,20 +59,39 @@ def term_name(term: Term) -> str:
 
 def design_columns(formula: Formula, categories: Mapping[Node, Categories]) -> list[DesignColumn]:
     """In R's order."""
-    columns = [DesignColumn("Intercept", Monomial(), -1)] if formula.has_intercept else []
-    # The categorical parts of earlier terms, by their numeric part.
-    earlier: dict[frozenset[Factor], list[set[Factor]]] = {frozenset(): [set()] * len(columns)}
-    for index, term in enumerate(formula.terms):
-        factors = {factor for factor in term if is_categorical(factor, categories)}
-        margins = earlier.setdefault(frozenset(term) - factors, [])
-        # A category loses its baseline where the model already spans the term without it.
-        contrasts = {f for f in factors if any(factors - {f} <= margin for margin in margins)}
-        margins.append(factors)
+    columns = [DesignColumn("Intercept", Monomial(), INTERCEPT)] if formula.has_intercept else []
+    for index, margins in enumerate(term_margins(formula, categories)):
+        term = formula.terms[index]
         _limit_width(len(columns), term, categories)
-        options = [list(_choices(f, categories, f in contrasts)) for f in reversed(term)]
+        options = [list(_choices(f, categories, f in margins)) for f in reversed(term)]
         for chosen in itertools.product(*options):
             columns.append(_column(chosen[::-1], index, len(columns)))
     return columns
+
+
+def term_margins(
+    formula: Formula, categories: Mapping[Node, Categories]
+) -> list[dict[Factor, int]]:
+    """For each term, its categories that lose their baseline, and the earlier term that allows it.
+
+    A category loses its baseline where the model already spans the term without that category.
+    """
+    # The index and the categorical part of earlier terms, by their numeric part.
+    earlier: dict[frozenset[Factor], dict[int, set[Factor]]] = {}
+    if formula.has_intercept:
+        earlier[frozenset()] = {INTERCEPT: set()}
+    found = []
+    for index, term in enumerate(formula.terms):
+        factors = {factor for factor in term if is_categorical(factor, categories)}
+        others = earlier.setdefault(frozenset(term) - factors, {})
+        margins = {}
+        for factor in factors:
+            spanning = [at for at, other in others.items() if factors - {factor} <= other]
+            if spanning:
+                margins[factor] = spanning[0]
+        found.append(margins)
+        others[index] = factors
+    return found
 
 
 def is_categorical(factor: Factor, categories: Mapping[Node, Categories]) -> bool:

@@ -11,7 +11,7 @@ from cvboot.arrays import Floats
 from cvboot.data.categories import Categories
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.syntax import Node, arguments
-from cvboot.phrases import quote, suggest
+from cvboot.phrases import as_name, quote, suggest
 
 Value = Floats | Categories | str
 # Gives the value of a node that the caller knows, such as a column, and otherwise None.
@@ -24,7 +24,12 @@ def _truth(test: Callable[..., Any]) -> Callable[..., Floats]:
 
 
 def _log(x: Floats, base: Floats | None = None) -> Any:
-    return np.log(x) if base is None else np.log(x) / np.log(base)
+    if base is None:
+        return np.log(x)
+    # The quotient alone puts log(1000, 10) just under 3, which a comparison or floor() would show.
+    quotient = np.log(x) / np.log(base)
+    whole = np.round(quotient)
+    return np.where(np.power(base, whole) == x, whole, quotient)
 
 
 def _ifelse(test: Floats, yes: Floats, no: Floats) -> Floats:
@@ -110,7 +115,8 @@ def as_numbers(value: Value, node: Node) -> Floats:
     if isinstance(value, Categories):
         example = quote(value.levels[0]) if value.levels else "'a'"
         message = f"{quote(node.text)} holds text, such as {example}, where numbers are needed."
-        raise DataError("not_numeric", message, f"compare it, as in {node.text} == {example}.")
+        written = as_name(node.text) if node.kind == "name" else node.text
+        raise DataError("not_numeric", message, f"compare it, as in {written} == {example}.")
     return value
 
 

@@ -13,7 +13,7 @@ from cvboot.errors import UsageError
 from cvboot.formula.evaluate import require_listed
 from cvboot.formula.syntax import Node, arguments, parse, whole_number
 from cvboot.formula.variables import BASES, FORMULA_FUNCTIONS, bound
-from cvboot.phrases import quote
+from cvboot.phrases import as_argument, as_name, listing, quote
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Factor:
     is_graded: bool = False
     # As written, where that is one column's name.
     label: str = field(default="", compare=False)
+    # The call as written. As in R, x:x is x, but x:I(x) is a product of two variables.
+    spelling: Node | None = None
 
     @property
     def name(self) -> str:
@@ -81,14 +83,32 @@ def build_formula(tree: Node, table: Table, reserved: Collection[str]) -> Formul
     expression = algebra.write(tree.args[1])
     factors = list(algebra.placeholders)
     terms = [tuple(factors[at] for at in term) for term in _expand(expression.text)]
-    kept = tuple(term for term in terms if term != (Factor(response),))
+    kept = tuple(term for term in terms if not _is_just(term, response))
     found = [diagnostics.response_dropped(response.text)] if len(kept) < len(terms) else []
     formula = Formula(tree.text, response, kept, algebra.has_intercept, tuple(found))
-    for factor in formula.factors:
-        if own <= {column.head for column in factor.node.columns() if not column.lag}:
-            message = f"The term {quote(factor.name)} is computed from the response."
-            raise UsageError("leak", message, "remove it: a model cannot know what it predicts.")
+    _refuse_leak(formula, own)
     return formula
+
+
+def _is_just(term: Term, node: Node) -> bool:
+    return len(term) == 1 and term[0].node == node and term[0].powers == (1,)
+
+
+def _refuse_leak(formula: Formula, own: set[str]) -> None:
+    """The terms may read some of the response's `own` columns, but between them not all."""
+    read = {
+        factor.name: own & {column.head for column in factor.node.columns() if not column.lag}
+        for factor in formula.factors
+    }
+    if own != set().union(*read.values()):
+        return
+    whole = [name for name, columns in read.items() if columns == own]
+    if whole:
+        message = f"The term {quote(whole[0])} is computed from the response."
+        raise UsageError("leak", message, "remove it: a model cannot know what it predicts.")
+    names = listing(name for name, columns in read.items() if columns)
+    message = f"Together, {names} hold every column that the response is computed from."
+    raise UsageError("leak", message, "remove one: a model cannot know what it predicts.")
 
 
 @lru_cache(maxsize=limits.MODELS)
@@ -194,17 +214,28 @@ def _needs_identity(node: Node, problem: str) -> UsageError:
     return UsageError("syntax", f"{quote(node.text)} {problem}.", hint)
 
 
+def _no_random_effects(node: Node) -> UsageError:
+    group = ":".join(column.head for column in node.args[1].columns())
+    fixed = ":".join(f"factor({as_name(column.head)})" for column in node.args[1].columns())
+    message = f"{quote(node.text)} is a random effect, which cvboot does not fit."
+    hint = f"remove it and add --group {as_argument(group)}, or write {fixed} in its place."
+    return UsageError("syntax", message, hint)
+
+
 def _factor(written: Node, table: Table) -> Factor:
+    if written.is_operator("|"):
+        raise _no_random_effects(written)
     if written.kind not in ("name", "call"):
         raise _needs_identity(written, "is not a term")
     node = bound(written, table)
     if not node.columns():
         raise UsageError("syntax", f"The term {quote(node.text)} uses no column.", "remove it.")
+    spelling = written if written.kind == "call" else None
     if node.is_operator("^") and node.args[1].number in range(2, limits.DEGREE + 1):
         base = node.args[0]
         if not base.is_call(*BASES):
-            return Factor(base, (int(node.args[1].number),), label=node.text)
-    factor = Factor(node)
+            return Factor(base, (int(node.args[1].number),), label=node.text, spelling=spelling)
+    factor = Factor(node, spelling=spelling)
     return as_powers(factor) if node.is_call("poly") and poly_arguments(node)[2] else factor
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
+from cvboot.formula.columns import term_margins
 from cvboot.formula.design import Design
 from cvboot.models.triangle import ALIASED, Triangle
 
@@ -14,14 +15,22 @@ _INTERCEPT = np.arange(1)
 
 
 def term_columns(design: Design, width: int) -> dict[int, Ints]:
-    terms: dict[int, list[int]] = {}
+    """The columns that each term needs to stand alone, among the leading `width`.
+
+    The columns of x:g contrast each level's slope with the baseline's, which is that of x. So they
+    come with the column of x, or the term's worth would depend on which level sorts first.
+    """
+    own: dict[int, set[int]] = {}
     for at, column in enumerate(design.columns[1:width], 1):
-        terms.setdefault(column.term, []).append(at)
-    return {term: np.array(columns) for term, columns in sorted(terms.items())}
+        own.setdefault(column.term, set()).add(at)
+    for term, margins in enumerate(term_margins(design.formula, design.categories)):
+        if term in own:
+            own[term].update(*(own.get(margin, ()) for margin in margins.values()))
+    return {term: np.array(sorted(columns)) for term, columns in sorted(own.items())}
 
 
 def columns_of(chosen: Sequence[int], terms: Mapping[int, Ints]) -> Ints:
-    return np.sort(np.concatenate([_INTERCEPT, *(terms[term] for term in chosen)]))
+    return np.unique(np.concatenate([_INTERCEPT, *(terms[term] for term in chosen)]))
 
 
 def top(triangle: Triangle, terms: Mapping[int, Ints], count: int) -> list[int]:

@@ -166,3 +166,39 @@ def test_the_units_and_origin_of_a_predictor_change_no_score(seed, unit, origin)
     data, command = mixed_data(seed), 'cv - "y ~ x * z + x * arm" --degree 1-3 --poly x'
     moved = data.assign(x=(data.x + origin) * unit, z=data.z + origin)
     assert estimates(command, moved) == pytest.approx(estimates(command, data), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("x + x:I(x)", "x + I(x^2)"),
+        ("x * I(x)", "x + I(x^2)"),
+        ("exp(x):I(exp(x))", "exp(2 * x)"),
+        ("x + x:x", "x"),
+        ("z + exp(x) - exp( x )", "z"),
+    ],
+)
+def test_two_spellings_of_a_variable_multiply_as_in_r(written, meant):
+    found = estimates(["loocv", "-", f"y ~ {written}", f"y ~ {meant}"], mixed_data())
+    assert found[0] == pytest.approx(found[1], rel=1e-9)
+
+
+@pytest.mark.parametrize("base", [2, 3, 5, 10])
+def test_the_logarithm_of_a_whole_power_is_whole(base):
+    powers = np.arange(1, 16)
+    command = f'bootstrap - --stat "mean(log(x, {base}) == k)" -B 2 --ci normal'
+    assert answer(command, {"x": base**powers, "k": powers})["statistics"][0]["estimate"] == 1
+
+
+def test_terms_that_add_up_to_the_response_are_a_leak():
+    data = mixed_data().assign(a=lambda d: np.exp(d.x), b=lambda d: np.exp(d.z))
+    message = refusal('cv - "log(a/b) ~ w + log(a) + log(b)"', data, status=2)
+    assert "log(a), log(b) hold every column" in message
+    assert estimates('cv - "log(a/b) ~ log(b)"', data)[0] > 0.1
+
+
+def test_a_random_effect_is_named_with_two_ways_out():
+    data = mixed_data().rename(columns={"site": "my site"})
+    message = refusal(["cv", "-", "y ~ x + (1|`my site`)"], data, status=2)
+    assert "--group 'my site'" in message
+    assert "factor(`my site`)" in message

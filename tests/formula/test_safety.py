@@ -44,7 +44,7 @@ def test_a_header_cannot_run_code(tmp_path):
         ("~ x", 2, "not a formula"),
         ("y ~ x +", 2, "ends too soon"),
         ("y ~ my col", 2, "backticks"),
-        ("y ~ (1 | site)", 2, "not a term"),
+        ("y ~ (1 | site)", 2, "random effect"),
         ("y ~ lgo(x)", 2, "'log'"),
         ("y ~ poly(x, 2, rw=TRUE)", 2, "poly(x, degree, raw)"),
         ("y ~ lag(x, -1)", 2, "whole number"),

@@ -130,3 +130,13 @@ def test_a_far_point_on_the_right_side_is_not_separation():
 )
 def test_a_senseless_fit_is_refused(options, status, words):
     assert words in refusal(f'cv - "y ~ x" {options}', DATA, status)
+
+
+@pytest.mark.parametrize("select", ["top:1", "top:2", "top:3", "forward"])
+@pytest.mark.parametrize("terms", ["x * arm + z", "x * arm * sign", "arm:sign + arm:side"])
+def test_selection_does_not_depend_on_which_level_sorts_first(terms, select):
+    data = DATA.assign(sign=np.where(DATA.z > 0, "up", "down"), side=DATA.w > 0)
+    data["y"] += 2 * DATA.x * (DATA.arm == "a") + 2 * (DATA.arm == "a") * (DATA.w > 0)
+    renamed = data.replace({"arm": {"a": "z"}, "sign": {"up": "above"}}).assign(side=~data.side)
+    command = f'cv - "y ~ {terms}" -k 4 --select {select}'
+    assert estimates(command, renamed) == pytest.approx(estimates(command, data), rel=1e-9)
