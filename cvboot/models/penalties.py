@@ -1,6 +1,5 @@
 """Ridge and lasso on standardised predictors, with alpha chosen by inner cross-validation."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from cvboot.arrays import Floats
 from cvboot.formula.design import Basis
 from cvboot.formula.learned import NotEstimable
 from cvboot.models.fit import Fit
+from cvboot.models.lasso import lasso_path, lasso_solution
 from cvboot.models.triangle import Triangle, gram
 from cvboot.settings import Penalty
 from cvboot.splits.folds import Folds
@@ -52,8 +52,10 @@ class _Standardised:
         """(columns of [X y], alphas): working coefficients, with -1 for y."""
         if penalty is Penalty.RIDGE:
             slopes = _ridge(self.correlation, alphas)
+        elif is_final:
+            slopes = lasso_solution(self.correlation, alphas[0] / self.scales[-1])[:, None]
         else:
-            slopes = _lasso(self.correlation, alphas / self.scales[-1], is_final)
+            slopes = lasso_path(self.correlation, alphas / self.scales[-1])
         slopes = slopes * (self.scales[-1] / self.scales[:-1, None])
         path = np.zeros((self.size, len(alphas)))
         path[0], path[1 : self.width], path[-1] = (
@@ -68,29 +70,6 @@ def _ridge(correlation: Floats, alphas: Floats) -> Floats:
     values, vectors = np.linalg.eigh(correlation[:-1, :-1])
     along = (vectors.T @ correlation[:-1, -1])[:, None]
     return np.asarray(vectors @ (along / (np.maximum(values, 0)[:, None] + alphas)))
-
-
-def _lasso(correlation: Floats, alphas: Floats, is_final: bool) -> Floats:
-    from sklearn import config_context
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import lasso_path
-
-    if len(correlation) == 1:
-        return np.zeros((0, len(alphas)))
-    # Any rows with the same moments give the same lasso; these are the fewest.
-    values, vectors = np.linalg.eigh(correlation)
-    rows = np.asfortranarray((vectors * np.sqrt(np.maximum(values, 0) * len(values))).T)
-    x, y = rows[:, :-1], rows[:, -1]
-    tolerance, sweeps = (1e-12, 10**9 // len(values) ** 2) if is_final else (1e-4, 1000)
-    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        _, slopes, gaps = lasso_path(
-            x, y, alphas=alphas, precompute=x.T @ x, Xy=x.T @ y, check_input=False,
-            tol=tolerance, max_iter=min(max(sweeps, 1000), 10**6),
-        )  # fmt: skip
-    if is_final and gaps[-1] > 1e-6:
-        raise NotEstimable("the lasso did not converge on such collinear terms; try poly()")
-    return np.asarray(slopes)
 
 
 def inner_folds(triangle: Triangle, folds: Folds) -> list[InnerFold]:
@@ -117,7 +96,11 @@ def fit_penalised(
 ) -> Fit:
     moments = _Standardised(triangle.r.T @ triangle.r, width)
     if alpha is None:
-        alphas = _GRIDS[penalty] * (moments.strongest if penalty is Penalty.LASSO else 1)
+        alphas = _GRIDS[penalty]
+        if penalty is Penalty.LASSO:
+            # As in glmnet: with more columns than rows, smaller alphas only interpolate.
+            least = 0.01 if width > triangle.n else 0
+            alphas = alphas[alphas >= least] * moments.strongest
         errors = sum(_test_error(fold, width, penalty, alphas) for fold in inner)
         alpha = float(alphas[np.argmin(errors)])
     solved = moments.path(penalty, np.array([alpha]), is_final=True)[:, 0]
