@@ -124,15 +124,18 @@ class Evaluation:
         model = Model(self.study.label(formula, degree), formula.text, degree)
         if isinstance(fit, NotEstimable):
             return replace(model, reason=fit.reason)
+        folds = [
+            replace(each, score=self.tally.as_scores(each.score)) for each in self._folds[index]
+        ]
         if index in self._reasons:
-            return replace(model, reason=self._reasons[index], folds=self._folds[index])
+            return replace(model, reason=self._reasons[index], folds=folds)
         fitted = [each for scores in self._folds[index] for each in scores.fitted.values()]
         return replace(
             model,
             score=self.tally.score(index),
             chosen=_chosen(fit, [term for each in fitted for term in each.terms or ()]),
             alphas=[each.alpha for each in fitted if each.alpha is not None],
-            folds=self._folds[index],
+            folds=folds,
             predictions=self._predictions[index],
         )
 

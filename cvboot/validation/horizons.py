@@ -50,7 +50,7 @@ def score_horizons(
         tally.start(round)
         for at, predictives in by_step.items():
             predictive = predictives[step - 1] if has.all() else predictives[step - 1][has]
-            fold_scores, score = tally.add(at, predictive), tally.score(at)
+            fold_scores, score = tally.as_scores(tally.add(at, predictive)), tally.score(at)
             coverage = _coverage(predictive, y[round.rows], level)
             horizons[at].append(Horizon(step, score.estimate, score.se, coverage))
             if keeps_predictions:

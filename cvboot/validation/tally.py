@@ -57,7 +57,7 @@ class Tally:
             self._moments += [shifted.sum(), shifted @ shifted]
 
     def add(self, model: int, predictive: Predictive) -> Floats:
-        """Count a model's predictions for the current round, and return its fold scores."""
+        """Count a model's predictions for the current round, and return its folds' mean losses."""
         totals, main = self._totals.setdefault(model, _Totals()), loss_behind(self.metric)
         filled = self._round.sizes > 0
         scores = np.broadcast_to(np.nan, len(filled))
@@ -72,10 +72,16 @@ class Tally:
                 totals.of_rows += float(losses.sum())
                 weighted = losses if self._weights is None else losses * self._weights
                 totals.by_unit = self._by_unit(weighted, totals.by_unit)
-                scores = from_mean_loss(self.metric, means, self._variance)
+                scores = means
                 mean = losses.mean() if self.metric is Metric.R2 else total / filled.sum()
-                totals.repeats.append(float(from_mean_loss(self.metric, mean, self._variance)))
+                totals.repeats.append(float(mean))
         return scores
+
+    def as_scores(self, mean_losses: Floats) -> Floats:
+        """Call it after the last round, as R² needs the variance of every scored response."""
+        if self.is_empty:
+            return mean_losses
+        return from_mean_loss(self.metric, mean_losses, self._variance)
 
     def _by_unit(self, values: Floats | None, so_far: Floats | float) -> Floats:
         sums = np.bincount(self._units, values, len(self.units))
@@ -119,7 +125,7 @@ class Tally:
             pooled=float(from_mean_loss(self.metric, totals.of_rows / self._rows, self._variance)),
             n_scored=int(np.count_nonzero(self._is_scored)),
             metrics=metrics,
-            repeats=totals.repeats,
+            repeats=self.as_scores(np.array(totals.repeats)).tolist(),
             influence=influence,
         )
 

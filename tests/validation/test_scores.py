@@ -163,3 +163,11 @@ def test_a_lag_may_be_written_around_or_inside_a_function_over_a_hole():
 
 def test_a_long_lag_puts_off_the_first_forecast():
     assert "from step 35" in answer('lfo - "y ~ lag(y, 25)"', ar_series())["description"]
+
+
+def test_every_folds_r2_uses_the_variance_of_all_scored_responses():
+    command, data = 'cv - "y ~ x" --holdout 0.2 --repeats 4 --metric r2', mixed_data()
+    found = predictions(command, data)
+    errors = ((found.observed - found.predicted) ** 2).groupby(found["repeat"]).mean()
+    scores = [fold["score"] for fold in answer(command, data)["models"][0]["folds"]]
+    assert scores == pytest.approx((1 - errors / found.observed.var(ddof=0)).tolist())
