@@ -24,6 +24,10 @@ def ungrouped_rows(count: int, column: str) -> Diagnostic:
     )
 
 
+def no_picture(name: str, error: Exception) -> Diagnostic:
+    return Diagnostic("no_picture", f"{name} could not be drawn ({type(error).__name__}: {error}).")
+
+
 def aliased(columns: Sequence[str]) -> list[Diagnostic]:
     names = listing(dict.fromkeys(columns))
     message = f"Dropped as constant or a combination of other columns: {names}."

@@ -5,13 +5,13 @@ come back in order, so the number of jobs never changes a result.
 """
 
 import math
-import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
@@ -41,8 +41,12 @@ class _State(threading.local):
 _state = _State()
 
 
+@cache
 def all_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, which under a CPU quota are fewer than it can see."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def jobs() -> int:

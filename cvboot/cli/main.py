@@ -8,13 +8,14 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import typer
 
 from cvboot.cli.commands import app
-from cvboot.errors import CvbootError, UsageError
+from cvboot.errors import CvbootError, FileError, UsageError
 
-_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 _COMMANDS = ("cv", "loocv", "lfo", "bootstrap")
 _BLAS_THREADS = (
     "OPENBLAS_NUM_THREADS",
@@ -51,7 +52,13 @@ def _prepare_process() -> None:
     gc.set_threshold(500_000)
     # Whatever should worry a user is a diagnostic in the result, not a library's warning.
     warnings.simplefilter("ignore")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    # Figures go straight to files, and a notebook's choice of back end may not be installed here.
+    os.environ.pop("MPLBACKEND", None)
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+        number = getattr(signal, name, None)
+        # Leaving by an exception ends the workers and removes drafts. Under nohup, stay.
+        if number and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     # CPython maps and unmaps a block of its frame stack on each call that crosses into it, which
     # can add a third to SciPy's import. After one huge frame, half a block of 1 MiB is left free.
     run.__code__ = run.__code__.replace(co_stacksize=70_000)
@@ -62,13 +69,9 @@ def _prepare_process() -> None:
 
 def run(args: Sequence[str]) -> int:
     try:
-        status = _dispatch(args)
-        sys.stdout.flush()
+        return _dispatch(args)
     except BrokenPipeError:
-        # Python would complain when it flushes the stream again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    return status
 
 
 def _dispatch(args: Sequence[str]) -> int:
@@ -99,7 +102,8 @@ def _report(error: CvbootError, args: Sequence[str]) -> int:
 
     if "--json" in args:
         command = next(iter(_command(args)), None)
-        streams.print_json(envelope.heading(command, _seed(args)) | envelope.of_error(error))
+        with suppress(FileError), streams.writing_results():
+            streams.print_json(envelope.heading(command, _seed(args)) | envelope.of_error(error))
     streams.note("Error", error.message)
     if error.hint:
         streams.note("Hint", error.hint)

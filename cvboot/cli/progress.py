@@ -35,7 +35,7 @@ class _Bar:
 def progress_bar() -> Iterator[Watcher | None]:
     bar = _Bar()
     try:
-        yield bar if sys.stderr.isatty() else None
+        yield bar if sys.stderr and sys.stderr.isatty() else None
     finally:
         if bar.progress:
             bar.progress.stop()

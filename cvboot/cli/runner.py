@@ -1,8 +1,10 @@
 """Run a request: read, compute, write the files, print, and give the exit status."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 
@@ -15,13 +17,12 @@ from cvboot.data.table import Table
 from cvboot.errors import DataError, FileError
 from cvboot.phrases import quote
 from cvboot.report import document, envelope
-from cvboot.report.baseline import read_baseline
-from cvboot.report.checks import Checks, parse_checks
+from cvboot.report.checks import Checks
 from cvboot.report.document import Result
 from cvboot.report.envelope import Document
 from cvboot.report.exports import CsvFile
-from cvboot.report.outputs import Outputs, unwritable
-from cvboot.settings import refuse
+from cvboot.report.outputs import OutputFile, refuse_clashes
+from cvboot.settings import Resampling, refuse
 
 NO_ANSWER, CHECK_FAILED = 1, 3
 
@@ -33,28 +34,40 @@ def execute(request: Request) -> int:
         "--plot needs matplotlib, which is not installed.",
         'in a clone of cvboot, run pip install ".[plot]"; or pip install matplotlib.',
     )
-    conditions = parse_checks(run.check, request.command == "bootstrap", bool(run.baseline))
-    outputs = Outputs([request.csv_file, run.plot], [request.data, request.test_file, run.baseline])
-    checks = Checks(conditions, read_baseline(run.baseline) if run.baseline else None)
-    result = None
-    with outputs, progress_bar() as watcher, parallel.working(run.jobs, watcher):
-        table, job = prepare(request)
-        _tune_memory()
-        recorder = _Recorder(request, checks, outputs)
-        try:
+    checks = Checks.parse(run.check, run.baseline, request.command == "bootstrap")
+    targets = [path for path in (request.csv_file, run.plot) if path]
+    refuse_clashes(
+        targets, [path for path in (request.data, request.test_file, run.baseline) if path]
+    )
+    with ExitStack() as stack:
+        outputs = {path: stack.enter_context(OutputFile(path)) for path in targets}
+        with progress_bar() as watcher, parallel.working(run.jobs, watcher):
+            table, job = prepare(request)
+            _tune_memory()
+            recorder, result = _Recorder(request, checks, outputs), None
             if run.by:
                 documents = _by_group(table, job, run.by, recorder)
             else:
                 result = job(table)
                 documents = [recorder.record(result)]
-            status = _status(documents)
-            left = outputs.keep(replaces=status != NO_ANSWER)
-        except OSError as error:
-            raise unwritable(" or ".join(map(str, outputs.targets)) or "a file", error) from None
-    _print(request, documents, result)
-    for target in left:
-        streams.note("Warning", f"{target} was left as it is, because some groups gave no answer.")
+        status = _status(documents)
+        try:
+            _print(request, documents, result)
+        except BrokenPipeError:
+            # A reader such as head has seen enough, which is no failure of the run.
+            _keep(outputs.values(), status)
+            raise
+        _keep(outputs.values(), status)
     return status
+
+
+def _keep(outputs: Iterable[OutputFile], status: int) -> None:
+    for output in outputs:
+        if status == NO_ANSWER and output.would_replace:
+            message = f"{output.path} was left as it is, because some groups gave no answer."
+            streams.note("Warning", message)
+        else:
+            output.keep()
 
 
 def _tune_memory() -> None:
@@ -69,27 +82,36 @@ def _tune_memory() -> None:
 class _Recorder:
     """Writes a result to the files that were asked for, and gives its checked JSON form."""
 
-    def __init__(self, request: Request, checks: Checks, outputs: Outputs) -> None:
+    def __init__(self, request: Request, checks: Checks, outputs: dict[Path, OutputFile]) -> None:
         self.request, self.checks, self.outputs = request, checks, outputs
-        self.csv = CsvFile(outputs.files[request.csv_file]) if request.csv_file else None
+        self.csv = CsvFile(outputs[request.csv_file]) if request.csv_file else None
 
     def heading(self, group: str | None) -> Document:
         heading = envelope.heading(self.request.command, self.request.run.seed)
-        return heading if group is None else heading | {"by": group}
+        return (
+            heading if group is None else heading | {"by": group, "by_column": self.request.run.by}
+        )
 
-    def record(self, result: Result, group: str | None = None, ungrouped: int = 0) -> Document:
+    def record(
+        self, result: Result, group: str | None = None, ungrouped: int = 0, absent: int = 0
+    ) -> Document:
         run = self.request.run
         more = [diagnostics.ungrouped_rows(ungrouped, run.by)] if ungrouped and run.by else []
-        described = self.heading(group) | document.of_result(result, more, lists_folds=run.json)
-        if run.by:
-            described["data"]["rows_ungrouped"] = ungrouped
-        described["checks"] = self.checks.results(described, group)
         if self.csv:
             self.csv.add(result, group)
         if run.plot:
             from cvboot.report.figures import save_figure
 
-            save_figure(result, self.outputs.files[run.plot], run.plot.suffix[1:].lower())
+            more += save_figure(result, self.outputs[run.plot])
+        described = self.heading(group) | document.of_result(result, more, lists_folds=run.json)
+        if isinstance(self.request.plan, Resampling):
+            described["family"] = self.request.plan.family
+        else:
+            described["predictive"] = self.request.scoring.predictive
+        if run.by:
+            described["data"]["rows_ungrouped"] = ungrouped
+            described["groups_absent"] = absent
+        described["checks"] = self.checks.judge(described)
         return described
 
 
@@ -98,34 +120,40 @@ def _by_group(table: Table, job: Job, column: str, recorder: _Recorder) -> list[
     if not groups:
         raise DataError("no_rows", f"Column {quote(column)} is empty.", "choose another for --by.")
     ungrouped = len(table) - sum(len(part) for _, part in groups)
+    baseline = recorder.checks.baseline
+    absent = baseline.groups_beyond(dict(groups)) if baseline else []
     documents = []
     for group, part in parallel.tracked(groups, len(groups), "Groups"):
         try:
-            documents.append(recorder.record(job(part), group, ungrouped))
+            documents.append(recorder.record(job(part), group, ungrouped, len(absent)))
         except FileError:
             raise
         except DataError as error:
             documents.append(recorder.heading(group) | envelope.of_error(error))
+    if failed := recorder.checks.judge_absent(len(absent)):
+        hint = 'to allow some, add a check such as --check "groups_absent <= 2".'
+        gone = DataError("absent_group", "The baseline has this group, but the data do not.", hint)
+        described = envelope.of_error(gone) | {"checks": failed}
+        documents += [recorder.heading(group) | described for group in absent]
     return documents
 
 
 def _status(documents: Sequence[Document]) -> int:
-    if any("error" in each for each in documents):
+    # A group that only the baseline has is a failed check.
+    if any("error" in each and not each["checks"] for each in documents):
         return NO_ANSWER
-    return (
-        0
-        if all(check["passed"] for each in documents for check in each["checks"])
-        else CHECK_FAILED
-    )
+    has_passed = all(check["passed"] for each in documents for check in each["checks"])
+    return 0 if has_passed else CHECK_FAILED
 
 
 def _print(request: Request, documents: Sequence[Document], result: Result | None) -> None:
     run = request.run
-    if run.json:
-        for each in documents:
-            streams.print_json(each, may_indent=not run.by)
-    else:
-        from cvboot.report.pages import show
+    with streams.writing_results():
+        if run.json:
+            for each in documents:
+                streams.print_json(each, may_indent=not run.by)
+        else:
+            from cvboot.report.pages import show
 
-        show(result, documents, run.by, request.scoring.per_fold)
+            show(result, documents, run.by, request.scoring.per_fold)
     streams.note_all(documents, run.by, notes_checks=bool(run.json or run.by))

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cvboot.errors import FileError
-from cvboot.report.envelope import SCHEMA_VERSION, Document
+from cvboot.report.envelope import SCHEMA_VERSION, Document, dig
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,57 @@ class Baseline:
     # By the value of --by; a single result is under None, and serves every group.
     documents: Mapping[str | None, Document]
 
-    def for_group(self, group: str | None) -> Document | None:
+    def comparable_with(self, document: Document, values: Collection[str]) -> Document | None:
+        """The earlier result for this one's group, if the `values` mean the same in both."""
+        group = document.get("by")
         if group is None and None not in self.documents:
-            raise unusable(self.path, "it holds one result for each group of --by")
-        document = self.documents.get(group, self.documents.get(None))
-        return None if document is None or "error" in document else document
+            raise _unusable(self.path, "it holds one result for each group of --by")
+        answers = [each for each in self.documents.values() if "error" not in each]
+        self._require_same_meaning(answers[0], document, values)
+        earlier = self.documents.get(group, self.documents.get(None))
+        return None if earlier is None or "error" in earlier else earlier
+
+    def groups_beyond(self, groups: Collection[str]) -> list[str]:
+        """Its groups that are not among these."""
+        return [group for group in self.documents if group is not None and group not in groups]
+
+    def _require_same_meaning(
+        self, earlier: Document, now: Document, values: Collection[str]
+    ) -> None:
+        theirs, ours = _meaning(earlier, values), _meaning(now, values)
+        for aspect, old in theirs.items():
+            new = ours[aspect]
+            # What a result does not record cannot be held against it.
+            if old is not None and new is not None and old != new:
+                message = (
+                    f"The baseline {self.path} cannot be used: its {aspect} is {old}, not {new}."
+                )
+                hint = "run with the options that made it, or save a new one with --json."
+                raise FileError("bad_baseline", message, hint)
+
+
+def _meaning(document: Document, values: Collection[str]) -> dict[str, Any]:
+    """The settings on which the meaning of these values depends."""
+    command, horizons = dig(document, "command"), dig(document, "last_value", "horizons")
+    meaning = {
+        # They estimate the same thing.
+        "command": "cv or loocv" if command in ("cv", "loocv") else command,
+        "response": "".join(str(dig(document, "response", "name") or "none").split()),
+        "family": dig(document, "family"),
+        "horizon": len(horizons) if isinstance(horizons, list) else None,
+        "--by column": dig(document, "by_column"),
+    }
+    in_metric = not {"in_sample", "test", "nested"}.isdisjoint(values)
+    if in_metric:
+        meaning["metric"] = dig(document, "metric")
+    if "log_score" in values or in_metric:
+        reads_density = "log_score" in values or dig(document, "metric") == "log-score"
+        meaning["--predictive"] = dig(document, "predictive") if reads_density else None
+    if not {"coverage", "lower", "upper"}.isdisjoint(values):
+        meaning["level"] = dig(document, "level") or dig(document, "statistics", 0, "ci", "level")
+    if not {"estimate", "lower", "upper"}.isdisjoint(values):
+        meaning["modelled outcome"] = dig(document, "response", "success")
+    return meaning
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -29,22 +75,22 @@ def read_baseline(path: Path) -> Baseline:
         raw = path.read_bytes()
         documents = list(_json_values(raw.decode(json.detect_encoding(raw))))
     except OSError as error:
-        raise unusable(path, str(error.strerror)) from None
+        raise _unusable(path, str(error.strerror)) from None
     except (ValueError, RecursionError):
-        raise unusable(path, "it is not JSON") from None
+        raise _unusable(path, "it is not JSON") from None
     if not documents:
-        raise unusable(path, "it is empty")
+        raise _unusable(path, "it is empty")
     for document in documents:
         version = document.get("schema_version") if isinstance(document, dict) else None
         if not isinstance(version, int) or not isinstance(document.get("by", ""), str):
-            raise unusable(path, "it is not a result of cvboot")
+            raise _unusable(path, "it is not a result of cvboot")
         if version > SCHEMA_VERSION:
-            raise unusable(path, f"its schema_version, {version}, is from a newer cvboot")
-    by_group = {document.get("by"): document for document in documents}
+            raise _unusable(path, f"its schema_version, {version}, is from a newer cvboot")
+    by_group = {document.get("by"): _with_family(document) for document in documents}
     if len(by_group) < len(documents):
-        raise unusable(path, "it holds the results of several runs")
+        raise _unusable(path, "it holds the results of several runs")
     if all("error" in document for document in documents):
-        raise unusable(path, "it records a run that failed")
+        raise _unusable(path, "it records a run that failed")
     return Baseline(path, by_group)
 
 
@@ -56,6 +102,12 @@ def _json_values(text: str) -> Iterator[Any]:
         yield value
 
 
-def unusable(path: Path, why: str) -> FileError:
+def _with_family(document: Document) -> Document:
+    """Release 0.1.0 gave the family of a bootstrap only in its description."""
+    named = re.search(r", (\w+) GLM", str(document.get("description")))
+    return {"family": named[1] if named else "gaussian"} | document
+
+
+def _unusable(path: Path, why: str) -> FileError:
     hint = "save one with --json, to a file that this run does not overwrite."
     return FileError("bad_baseline", f"The baseline {path} cannot be used: {why}.", hint)

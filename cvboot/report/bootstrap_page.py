@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from cvboot.bootstrap.results import Interval, Resampled, Statistic
-from cvboot.report.charts import draw_histogram
+from cvboot.report.charts import histogram_chart, show_chart
 from cvboot.report.page import Column, Page, describe_rows
 from cvboot.report.words import digits_for, figure
 
@@ -25,7 +26,7 @@ def show_resampled(page: Page, result: Resampled) -> None:
         ends = _end_columns(points, lambda each: each.prediction or each.interval)
         page.table([_names(points), *ends], f"{level} intervals for a new observation")
     featured = statistics[result.featured]
-    draw_histogram(page, featured)
+    show_chart(page, partial(histogram_chart, featured))
     page.gap()
     span = " to ".join(_ends(featured, featured.interval))
     summary = f"{_estimate(featured)} ± {figure(featured.se, 3)} (SE)"

@@ -1,24 +1,46 @@
 """Pictures in the terminal. Only finite values reach plotext, as a NaN aborts the process."""
 
 import math
-from typing import Any
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvboot.arrays import Floats
 from cvboot.bootstrap.results import Statistic
-from cvboot.report.curves import DegreeCurves
+from cvboot.report.curves import DegreeCurves, spans_decades
 from cvboot.report.page import Page
 from cvboot.report.words import heading
 from cvboot.validation.results import Model
 
 _WIDEST = 78
 _NARROWEST = 36
+# plotext has one figure for the whole process.
+_PLOTEXT_LOCK = threading.Lock()
 
 
-def draw_degree_curve(page: Page, curves: DegreeCurves, best: Model) -> None:
+class Chart(NamedTuple):
+    title: str
+    picture: str
+
+
+def show_chart(page: Page, draw: Callable[[Page], Chart | None]) -> None:
+    """A picture must never cost the result, and plotext's compiled part is not built everywhere."""
     if page.width < _NARROWEST:
         return
+    try:
+        with _PLOTEXT_LOCK:
+            chart = draw(page)
+    except Exception as error:
+        chart = Chart(f"The picture could not be drawn ({type(error).__name__}).", "")
+    if chart:
+        page.gap()
+        page.say(chart.title)
+        page.draw(chart.picture)
+
+
+def degree_chart(curves: DegreeCurves, best: Model, page: Page) -> Chart | None:
     families = curves.families.items()
     name, models = next(((n, ms) for n, ms in families if any(m is best for m in ms)))
     series = {("+", "in-sample"): [model.in_sample for model in models]}
@@ -26,10 +48,12 @@ def draw_degree_curve(page: Page, curves: DegreeCurves, best: Model) -> None:
         series["x", "test"] = [model.test for model in models]
     series["o", "held out"] = [model.score.estimate for model in models]
     heights = np.array(list(series.values()))
-    heights = np.log10(heights) if curves.is_log else heights
+    # Only the best model's formula is drawn, so the others have no say in the scale.
+    is_log = curves.is_log and spans_decades(heights.ravel().tolist())
+    heights = np.log10(heights) if is_log else heights
     degrees = np.array([model.degree for model in models])
     if len(degrees) < 2:
-        return
+        return None
     figure = _figure(page, 14)
     axis = _Axis(heights[np.isfinite(heights)])
     path = figure.signal(
@@ -44,12 +68,11 @@ def draw_degree_curve(page: Page, curves: DegreeCurves, best: Model) -> None:
     figure.ruler("x").lim(int(degrees[0]), int(degrees[-1]))
     figure.ruler("y").lim(0, 1)
     figure.ruler("x").ticks(degrees.tolist(), [str(degree) for degree in degrees])
-    figure.ruler("y").ticks(*(axis.log_ticks() if curves.is_log else axis.ticks(5)))
+    figure.ruler("y").ticks(*(axis.log_ticks() if is_log else axis.ticks(5)))
     key = ", ".join(f"{marker} {label}" for marker, label in reversed(series))
-    scale, of = ", log scale" * curves.is_log, f" of {name}" * (len(families) > 1)
-    page.gap()
-    page.say(f"{heading(curves.metric_name)} by degree{of}{scale} ({key})")
-    page.draw(figure.build().string(colorless=True))
+    scale, of = ", log scale" * is_log, f" of {name}" * (len(families) > 1)
+    title = f"{heading(curves.metric_name)} by degree{of}{scale} ({key})"
+    return Chart(title, figure.build().string(colorless=True))
 
 
 def histogram_of(statistic: Statistic, most_bins: int) -> tuple[Floats, Floats] | None:
@@ -69,11 +92,11 @@ def histogram_of(statistic: Statistic, most_bins: int) -> tuple[Floats, Floats] 
     return np.histogram(values, start + width * np.arange((high - start) // width + 2))
 
 
-def draw_histogram(page: Page, statistic: Statistic) -> None:
+def histogram_chart(statistic: Statistic, page: Page) -> Chart | None:
     columns = min(page.width, _WIDEST) - 2
     histogram = histogram_of(statistic, min(columns, max(10, len(statistic.replicates) // 20)))
-    if histogram is None or page.width < _NARROWEST:
-        return
+    if histogram is None:
+        return None
     counts, edges = histogram
     axis, figure = _Axis(edges), _figure(page, 11)
     # One stroke for each column of characters, so that every bar is as wide as its bin.
@@ -87,9 +110,8 @@ def draw_histogram(page: Page, statistic: Statistic) -> None:
     figure.ruler("x").ticks(*axis.ticks(columns // 12))
     figure.ruler("y").lim(0, int(counts.max()))
     figure.ruler("y").frequency(0)
-    page.gap()
-    page.say(f"Replicates of {statistic.name} (│ marks the estimate)")
-    page.draw(figure.build().string(colorless=True))
+    title = f"Replicates of {statistic.name} (│ marks the estimate)"
+    return Chart(title, figure.build().string(colorless=True))
 
 
 def _figure(page: Page, height: int) -> Any:

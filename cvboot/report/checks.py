@@ -1,28 +1,51 @@
-"""--check: conditions on a result. They read its JSON form, so a baseline is read the same way."""
+"""Judge a result by --check. Checks read its JSON form, so a baseline is read the same way."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cvboot.errors import UsageError
-from cvboot.formula.evaluate import Value, numeric, require_listed
-from cvboot.formula.syntax import COMPARISONS, Node, name_argument, parse
+from cvboot.formula.evaluate import Value, numeric
+from cvboot.formula.syntax import Node, name_argument, parse
 from cvboot.phrases import quote, suggest
-from cvboot.report.baseline import Baseline, unusable
+from cvboot.report.baseline import Baseline, read_baseline
+from cvboot.report.conditions import (
+    BASELINE,
+    Direction,
+    bounds_in,
+    comparisons_in,
+    is_of_baseline,
+    is_value,
+    parse_conditions,
+    reads_result,
+    values_in,
+)
 from cvboot.report.document import number
-from cvboot.report.envelope import Document
-from cvboot.settings import Metric, refuse
+from cvboot.report.envelope import Document, dig
+from cvboot.settings import Metric
 
-_PREFIX = "baseline."
-_OF_ROWS = ("rows_read", "rows_used", "rows_dropped", "rows_unscored")
-_OF_METRICS = tuple(metric.key for metric in Metric)
-_OF_MODELS = (*_OF_METRICS, "coverage", "degree", "in_sample", "test", "nested")
-_OF_STATISTICS = {"estimate": (), "se": (), "lower": ("ci",), "upper": ("ci",)}
-_CALLS = (*_OF_STATISTICS, *(_PREFIX + name for name in _OF_STATISTICS))
+_ROW_COUNTS = ("rows_read", "rows_used", "rows_dropped", "rows_unscored")
+# Where each value is: in the result, in its best model, or in a statistic.
+_OF_RUNS = {name: ("data", name) for name in _ROW_COUNTS} | {"groups_absent": ("groups_absent",)}
+_OF_COMPARISONS = {"nested": ("nested", "estimate")} | {
+    f"test.{name}": ("test_data", name) for name in _ROW_COUNTS
+}
+_OF_MODELS = {metric.key: ("metrics", metric.key) for metric in Metric} | {
+    name: (name,) for name in ("coverage", "degree", "in_sample", "test")
+}
+_OF_STATISTICS = {name: (name,) for name in ("estimate", "se", "failed")} | {
+    name: ("ci", name) for name in ("lower", "upper")
+}
+
+_MOST_FAILED_RESAMPLES = 0.05
 _ALL_SCORED = parse("rows_unscored == 0")
+_TEST_ROWS_KEPT = parse("test.rows_dropped / test.rows_read <= rows_dropped / rows_read + 0.1")
+_ALL_GROUPS = parse("groups_absent == 0")
 
 
 @dataclass(frozen=True)
@@ -30,79 +53,61 @@ class Checks:
     conditions: Sequence[Node]
     baseline: Baseline | None
 
-    def results(self, document: Document, group: str | None) -> list[Document]:
-        earlier = self.baseline.for_group(group) if self.baseline else None
-        if self.baseline and earlier and _response(earlier) != _response(document):
-            why = f"its response is {_response(earlier)}, not {_response(document)}"
-            raise unusable(self.baseline.path, why)
+    @classmethod
+    def parse(cls, texts: Sequence[str], baseline: Path | None, is_bootstrap: bool) -> "Checks":
+        names = [*_OF_RUNS] if is_bootstrap else [*_OF_MODELS, *_OF_COMPARISONS, *_OF_RUNS]
+        calls = [*_OF_STATISTICS] if is_bootstrap else []
+        conditions = parse_conditions(texts, names, calls, baseline is not None)
+        return cls(conditions, read_baseline(baseline) if baseline else None)
+
+    def judge(self, document: Document) -> list[Document]:
+        """The outcome of each check, then of any safeguard that the result trips."""
+        earlier = None
+        if self.baseline:
+            wanted = [value for value in self._values if is_of_baseline(value)]
+            names = {value.head.removeprefix(BASELINE) for value in wanted}
+            earlier = self.baseline.comparable_with(document, names)
         values = _Values(document, earlier)
-        conditions = list(self.conditions)
-        if conditions and document["data"]["rows_unscored"]:
-            # A check bounds the unscored rows if there could be too many of them for it.
-            unbounded = _Values(
-                document | {"data": document["data"] | {"rows_unscored": 1e300}}, earlier
-            )
-            if all(unbounded.holds(each) or not _reads_unscored(each) for each in conditions):
-                conditions.append(_ALL_SCORED)
-        return [
-            {"expression": each.text, "value": values.shown(each), "passed": values.holds(each)}
-            for each in conditions
-        ]
+        outcomes = [values.outcome(condition) for condition in self.conditions]
+        safeguards = map(values.outcome, self._safeguards(document) if self.conditions else ())
+        return outcomes + [outcome for outcome in safeguards if not outcome["passed"]]
 
+    def judge_absent(self, count: int) -> list[Document]:
+        """The failed check of a group that only the baseline has; none if the user allows it."""
+        if self._is_bounded("groups_absent", 1):
+            return []
+        return [_Values({"groups_absent": count}, None).outcome(_ALL_GROUPS)]
 
-def parse_checks(texts: Sequence[str], is_bootstrap: bool, has_baseline: bool) -> list[Node]:
-    conditions = [_condition(text, is_bootstrap) for text in texts]
-    used = any(v.head.startswith(_PREFIX) for each in conditions for v in _references(each))
-    refuse(used and not has_baseline, "A --check uses the baseline.", "add --baseline FILE.")
-    hint = 'add a check that uses it, such as --check "rmse < 1.1 * baseline.rmse".'
-    refuse(has_baseline and not used, "--baseline has no effect alone.", hint)
-    return conditions
-
-
-def _condition(text: str, is_bootstrap: bool) -> Node:
-    node = parse(text)
-    require_listed(node, _CALLS if is_bootstrap else ())
-    known = _OF_ROWS if is_bootstrap else (*_OF_MODELS, *_OF_ROWS)
-    for value in _references(node):
-        name = value.head.removeprefix(_PREFIX)
-        if value.kind == "name" and name not in known:
-            choices = [*known, *(f'{call}("x")' for call in _OF_STATISTICS if is_bootstrap)]
-            message = f"--check has no value called {quote(value.head)}."
-            raise UsageError("unknown_name", message, suggest(name, choices, "values", 20))
-    example = 'se("x") < 0.1' if is_bootstrap else "rmse < 4.5"
-    for part in _comparisons(node):
-        is_real = any(not value.head.startswith(_PREFIX) for value in _references(part))
-        message = f"--check {quote(text)} does not compare a value of the result."
-        refuse(
-            not (part.is_operator(*COMPARISONS) and is_real), message, f"write it like '{example}'."
+    def _safeguards(self, document: Document) -> Iterator[Node]:
+        """Conditions against lost data, each unless the user has set a bound of their own."""
+        is_allowed = self._is_bounded("rows_unscored", 1) or (
+            self._is_bounded("test.rows_unscored", 1)
+            and document["data"]["rows_unscored"] == dig(document, "test_data", "rows_unscored")
         )
-    # A dry run finds what else is wrong before any work is done.
-    numeric(node, lambda part: np.ones(()) if _is_reference(part) else None)
-    return node
+        if not is_allowed:
+            yield _ALL_SCORED
+        is_allowed = self._is_bounded("test.rows_dropped", 1)
+        if "test_data" in document and not (is_allowed or self._is_bounded("test.rows_used", -1)):
+            yield _TEST_ROWS_KEPT
+        calls = [v for v in self._values if v.kind == "call" and not is_of_baseline(v)]
+        checked = {_squeezed(name_argument(call)): name_argument(call) for call in calls}
+        for name in checked.values():
+            if _statistic(document, name) and not self._is_bounded("failed", 1, name):
+                most = math.floor(_MOST_FAILED_RESAMPLES * document["resamples"])
+                call = Node("call", "failed", (Node("text", name),))
+                limit = Node("number", number=most)
+                yield Node("operator", "<=", (call, limit), text=f'failed("{name}") <= {most}')
 
+    @cached_property
+    def _values(self) -> list[Node]:
+        return [value for condition in self.conditions for value in values_in(condition)]
 
-def _is_reference(node: Node) -> bool:
-    return node.kind == "name" or node.is_call(*_CALLS)
-
-
-def _references(node: Node) -> list[Node]:
-    if _is_reference(node):
-        return [node]
-    return [found for operand in node.operands for found in _references(operand)]
-
-
-def _reads_unscored(node: Node) -> bool:
-    return any(value.head == "rows_unscored" for value in _references(node))
-
-
-def _comparisons(node: Node) -> list[Node]:
-    if not node.is_operator("&", "|", "!"):
-        return [node]
-    return [found for operand in node.args for found in _comparisons(operand)]
-
-
-def _response(document: Document) -> str:
-    return "".join(str(_dig(document, "response", "name")).split())
+    def _is_bounded(self, name: str, direction: Direction, statistic: str | None = None) -> bool:
+        bounds = (bound for condition in self.conditions for bound in bounds_in(condition))
+        bounded = [value for value, side in bounds if value.head == name and side == direction]
+        if statistic is None:
+            return bool(bounded)
+        return _squeezed(statistic) in (_squeezed(name_argument(call)) for call in bounded)
 
 
 @dataclass(frozen=True)
@@ -110,58 +115,57 @@ class _Values:
     document: Document
     earlier: Document | None
 
-    def holds(self, condition: Node) -> bool:
-        has_all = all(math.isfinite(self._of(value)) for value in _references(condition))
-        return has_all and bool(numeric(condition, self._lookup) == 1)
+    def outcome(self, condition: Node) -> Document:
+        """A condition that reads a null value fails, whatever else it says."""
+        has_all = all(math.isfinite(self._read(value)) for value in values_in(condition))
+        shown = next(filter(reads_result, comparisons_in(condition)[0].args))
+        return {
+            "expression": condition.text,
+            "value": number(self._evaluate(shown)),
+            "passed": has_all and self._evaluate(condition) == 1,
+        }
 
-    def shown(self, condition: Node) -> float | None:
-        """The side of the first comparison that comes from this result."""
-        sides = _comparisons(condition)[0].args
-        own = (s for s in sides if any(not v.head.startswith(_PREFIX) for v in _references(s)))
-        return number(float(numeric(next(own), self._lookup)))
+    def _evaluate(self, node: Node) -> float:
+        def lookup(part: Node) -> Value | None:
+            return np.asarray(self._read(part)) if is_value(part) else None
 
-    def _lookup(self, node: Node) -> Value | None:
-        return np.asarray(self._of(node)) if _is_reference(node) else None
+        return float(numeric(node, lookup))
 
-    def _of(self, node: Node) -> float:
-        name = node.head.removeprefix(_PREFIX)
-        document = self.document if name == node.head else self.earlier
+    def _read(self, node: Node) -> float:
+        name = node.head.removeprefix(BASELINE)
+        document = self.earlier if is_of_baseline(node) else self.document
         if node.kind == "call":
-            statistic = _statistic(document, name_argument(node), must_exist=name == node.head)
-            value = _dig(statistic, *_OF_STATISTICS[name], name)
-        elif name in _OF_ROWS:
-            value, ungrouped = (
-                _dig(document, "data", name),
-                _dig(document, "data", "rows_ungrouped"),
-            )
-            # A row without a value of --by could have been any group's.
-            if name in ("rows_read", "rows_dropped") and type(value) is type(ungrouped) is int:
-                value += ungrouped
-        elif name == "nested":
-            value = _dig(document, "nested", "estimate")
+            if not is_of_baseline(node):
+                _require_statistic(self.document, name_argument(node))
+            value = dig(_statistic(document, name_argument(node)), *_OF_STATISTICS[name])
+        elif name in _OF_MODELS:
+            value = dig(document, "models", dig(document, "best"), *_OF_MODELS[name])
         else:
-            best = _dig(document, "models", _dig(document, "best"))
-            value = _dig(best, "metrics", name) if name in _OF_METRICS else _dig(best, name)
-        return float(value) if isinstance(value, int | float) else math.nan
+            value = dig(document, *(_OF_RUNS | _OF_COMPARISONS)[name])
+        if not isinstance(value, int | float):
+            return math.nan
+        # A row without a value of --by could have been any group's.
+        ungrouped = dig(document, "data", "rows_ungrouped")
+        if name in ("rows_read", "rows_dropped") and isinstance(ungrouped, int):
+            value += ungrouped
+        return float(value)
 
 
-def _statistic(document: Document | None, name: str, must_exist: bool) -> Any:
-    listed = _dig(document, "statistics")
-    by_name = {str(_dig(each, "name")): each for each in listed} if isinstance(listed, list) else {}
-    for own, statistic in by_name.items():
-        if "".join(own.split()) == "".join(name.split()):
+def _squeezed(name: str) -> str:
+    return "".join(name.split())
+
+
+def _statistic(document: Document | None, name: str) -> Any:
+    listed = dig(document, "statistics")
+    for statistic in listed if isinstance(listed, list) else []:
+        if _squeezed(str(dig(statistic, "name"))) == _squeezed(name):
             return statistic
-    # Under --by, a group may lack a category that others have. Its check then fails.
-    if must_exist and _dig(document, "by") is None:
-        message = f"--check names the statistic {quote(name)}, which this run does not have."
-        raise UsageError("unknown_name", message, suggest(name, by_name, "statistics"))
     return None
 
 
-def _dig(value: Any, *keys: Any) -> Any:
-    try:
-        for key in keys:
-            value = value[key]
-    except (LookupError, TypeError):
-        return None
-    return value
+def _require_statistic(document: Document, name: str) -> None:
+    """Under --by, a group may lack a category that others have. Its check then just fails."""
+    if "by" not in document and _statistic(document, name) is None:
+        names = [statistic["name"] for statistic in document["statistics"]]
+        message = f"--check names the statistic {quote(name)}, which this run does not have."
+        raise UsageError("unknown_name", message, suggest(name, names, "statistics"))

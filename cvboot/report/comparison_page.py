@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 import numpy as np
 
 from cvboot.phrases import counted
-from cvboot.report.charts import draw_degree_curve
+from cvboot.report.charts import degree_chart, show_chart
 from cvboot.report.curves import degree_curves
 from cvboot.report.fold_tables import show_folds
 from cvboot.report.page import Column, Page, describe_rows
@@ -34,7 +35,7 @@ def show_comparison(page: Page, result: Comparison, lists_all: bool) -> None:
     for model in result.models if lists_all else [best]:
         _show_chosen(page, model, lists_all)
     if curves := degree_curves(result):
-        draw_degree_curve(page, curves, best)
+        show_chart(page, partial(degree_chart, curves, best))
     page.gap()
     for sentence in _verdict(result, best):
         page.say(sentence, "bold")

@@ -13,6 +13,7 @@ from pyarrow import csv as arrow_csv
 from cvboot import parallel
 from cvboot.arrays import Floats, Ints
 from cvboot.bootstrap.results import Resampled
+from cvboot.report.outputs import OutputFile
 from cvboot.report.words import escape_controls
 from cvboot.validation.results import Comparison, Model, Predictions
 
@@ -39,30 +40,34 @@ def _numbers(values: Floats) -> pa.Array:
 class CsvFile:
     """Takes one result, or under --by one for each group."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self.has_header = file, False
+    def __init__(self, output: OutputFile) -> None:
+        self.output, self.has_header = output, False
 
     def add(self, result: Comparison | Resampled, group: str | None) -> None:
         for columns in _tables(result, is_long=group is not None):
             table = pa.table(list(columns.values()), list(columns))
             if group is not None:
                 table = table.add_column(0, "by", _labels([group], np.zeros(len(table), np.int8)))
-            self._write(table)
+            with self.output.writing() as file:
+                self._write(table, file)
 
-    def _write(self, table: pa.Table) -> None:
+    def _write(self, table: pa.Table, file: BinaryIO) -> None:
         if not self.has_header:
             header = io.StringIO()
             csv.writer(header, lineterminator="\n").writerow(map(_as_cell, table.column_names))
-            self.file.write(header.getvalue().encode())
+            file.write(header.getvalue().encode())
             self.has_header = True
 
         def as_text(span: slice) -> pa.Buffer:
             sink = pa.BufferOutputStream()
             arrow_csv.write_csv(table[span], sink, arrow_csv.WriteOptions(include_header=False))
+            if table.num_columns == 1 and table.column(0).null_count:
+                # A lone empty cell would be a blank line, which R and pandas skip.
+                return pa.py_buffer(re.sub(rb"(?m)^\n", b"NA\n", sink.getvalue().to_pybytes()))
             return sink.getvalue()
 
         for text in parallel.in_threads(as_text, parallel.spans(len(table), _ROWS_AT_ONCE)):
-            self.file.write(text)
+            file.write(text)
 
 
 def _tables(result: Comparison | Resampled, is_long: bool) -> Iterable[Columns]:

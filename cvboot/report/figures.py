@@ -1,20 +1,24 @@
 """--plot: the picture of a result, with matplotlib."""
 
+import io
 import logging
 import math
 import textwrap
 import warnings
-from typing import Any, BinaryIO
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cvboot import diagnostics
 from cvboot.arrays import Floats
 from cvboot.bootstrap.results import Resampled
+from cvboot.diagnostics import Diagnostic
 from cvboot.report.charts import histogram_of
 from cvboot.report.curves import DegreeCurves, degree_curves, spans_decades
+from cvboot.report.outputs import OutputFile
 from cvboot.report.words import METRIC_NAMES, escape_controls, heading
 from cvboot.settings import Family
 from cvboot.validation.results import Comparison, Future, Model, Sketch
@@ -42,14 +46,28 @@ _MOST_POINTS = 4000
 _MOST_HISTOGRAMS = 12
 
 
-def save_figure(result: Comparison | Resampled, file: BinaryIO, kind: str) -> None:
+def save_figure(result: Comparison | Resampled, output: OutputFile) -> list[Diagnostic]:
+    """Draw the result, or say why not: a picture must never cost the result."""
+    try:
+        picture = _render(result, output.path.suffix[1:].lower())
+    except Exception as error:
+        output.discard()
+        return [diagnostics.no_picture(str(output.path), error)]
+    with output.writing() as file:
+        file.write(picture)
+    return []
+
+
+def _render(result: Comparison | Resampled, kind: str) -> bytes:
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
         figure = _histograms(result) if isinstance(result, Resampled) else _comparison(result)
         figure.suptitle(_wrapped(result.description, 64), x=0.01, ha="left", weight="bold", size=11)
         # Without a date, the same run gives the same file.
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
-        figure.savefig(file, format=kind, metadata=undated)
+        picture = io.BytesIO()
+        figure.savefig(picture, format=kind, metadata=undated)
+    return picture.getvalue()
 
 
 def _comparison(result: Comparison) -> Figure:

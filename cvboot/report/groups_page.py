@@ -1,6 +1,7 @@
 """The report of --by: one summary table, made from each group's JSON form."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -31,22 +32,25 @@ def show_groups(page: Page, documents: Sequence[Document], column: str) -> None:
             if is_bootstrap
             else _models(owners, answered[0])
         )
-    outcomes = [_outcome(document) for document in owners]
-    if any(outcomes):
-        columns.append(Column("Outcome", outcomes))
+    if any(map(_outcome, documents)):
+        columns.append(Column("Outcome", list(map(_outcome, owners))))
     page.table(columns)
     page.gap()
-    failed = sum(_outcome(document) == "FAILED" for document in documents)
-    notes = [f"{len(documents) - len(answered):,} gave no answer"] * (
-        len(answered) < len(documents)
-    )
-    notes += [f"{failed:,} failed a check"] * any(document["checks"] for document in answered)
-    page.say(f"{counted(len(documents), 'group')}{': ' * bool(notes)}{', '.join(notes)}.", "bold")
+    outcomes = Counter(map(_outcome, documents))
+    notes = []
+    if outcomes["no answer"]:
+        notes.append(f"{outcomes['no answer']:,} gave no answer")
+    if outcomes["ABSENT"]:
+        notes.append(f"{outcomes['ABSENT']:,} only in the baseline")
+    if outcomes["FAILED"] or outcomes["passed"]:
+        notes.append(f"{outcomes['FAILED']:,} failed a check")
+    total = counted(len(documents), "group")
+    page.say(f"{total}: {', '.join(notes)}." if notes else f"{total}.", "bold")
 
 
 def _outcome(document: Document) -> str:
     if "error" in document:
-        return "no answer"
+        return "ABSENT" if document["checks"] else "no answer"
     if not document["checks"]:
         return ""
     return "passed" if all(check["passed"] for check in document["checks"]) else "FAILED"

@@ -4,8 +4,8 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -14,53 +14,78 @@ from cvboot.phrases import quote
 from cvboot.settings import refuse
 
 
-class Outputs:
-    """Each file is written beside its target, and takes its place only on `keep`."""
+class OutputFile:
+    """Written as a draft beside its path, whose place it takes only on `keep`.
 
-    def __init__(self, targets: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-        self.targets = [target for target in targets if target]
-        self.files: dict[Path, BinaryIO] = {}
-        self._drafts: dict[Path, Path] = {}
-        _refuse_clashes(self.targets, [path for path in inputs if path])
+    It is opened on entry, so that a bad path is found before the work, and a draft that was not
+    kept is removed on exit.
+    """
+
+    def __init__(self, path: Path) -> None:
+        refuse(str(path) == "-", "An output file cannot be -.", "standard output is the report's.")
+        self.path = path
+        self._draft: Path | None = None
+        self._is_discarded = False
 
     def __enter__(self) -> Self:
-        """Opens every file at once, so that a bad path is found before the work."""
-        for target in self.targets:
-            try:
-                self.files[target] = self._open(target)
-            except OSError as error:
-                self.__exit__()
-                raise unwritable(target, error) from None
+        with self._explained():
+            self._file = self._open()
         return self
 
-    def _open(self, target: Path) -> BinaryIO:
-        # A pipe or a device has nothing to keep whole, and must not be replaced by a file.
-        if target.exists() and not target.is_file():
-            return target.open("wb")
-        if target.exists():
-            target.open("ab").close()
-        self._drafts[target] = target.resolve().with_name(f".cvboot-{secrets.token_hex(6)}.part")
-        return self._drafts[target].open("xb")
-
-    def keep(self, replaces: bool = True) -> list[Path]:
-        """Put the files in place, and return those that were left alone as they already exist."""
-        for file in self.files.values():
-            file.close()
-        left = [target for target in self._drafts if target.exists() and not replaces]
-        for target, draft in self._drafts.items():
-            if target not in left:
-                with suppress(FileNotFoundError):
-                    shutil.copymode(target, draft)
-                draft.replace(target.resolve())
-        return left
-
     def __exit__(self, *_: object) -> None:
-        for file in self.files.values():
+        self.discard()
+
+    def _open(self) -> BinaryIO:
+        # A stream has nothing to keep whole, and what it leads to is not ours to replace.
+        descriptor = _open_descriptor(self.path)
+        if descriptor is not None:
+            return os.fdopen(os.dup(descriptor), "wb")
+        exists = self.path.exists()
+        if exists and not self.path.is_file():
+            return self.path.open("wb")
+        if exists:
+            self.path.open("ab").close()
+        self._draft = self.path.resolve().with_name(f".cvboot-{secrets.token_hex(6)}.part")
+        # The file to be replaced may be private; its own mode is copied at the end.
+        mode = 0o600 if exists else 0o666
+        return open(self._draft, "xb", opener=lambda path, flags: os.open(path, flags, mode))
+
+    @contextmanager
+    def writing(self) -> Iterator[BinaryIO]:
+        """The open file. All that is written inside is flushed, so a full disk shows here."""
+        with self._explained():
+            yield self._file
+            self._file.flush()
+
+    @property
+    def would_replace(self) -> bool:
+        return self._draft is not None and self.path.exists()
+
+    def keep(self) -> None:
+        """Put the draft in place, unless it has been discarded."""
+        with self._explained():
+            self._file.close()
+            if self._draft and not self._is_discarded:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(self.path, self._draft)
+                self._draft.replace(self.path.resolve())
+
+    def discard(self) -> None:
+        self._is_discarded = True
+        with suppress(OSError):
+            self._file.close()
+        if self._draft:
             with suppress(OSError):
-                file.close()
-        for draft in self._drafts.values():
-            with suppress(OSError):
-                draft.unlink()
+                self._draft.unlink()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise unwritable(self.path, error) from None
 
 
 def unwritable(target: Path | str, error: OSError) -> FileError:
@@ -68,23 +93,32 @@ def unwritable(target: Path | str, error: OSError) -> FileError:
     return FileError("unwritable_file", message, "check that the folder exists and has room.")
 
 
-def _refuse_clashes(targets: Sequence[Path], inputs: Sequence[Path]) -> None:
+def _open_descriptor(path: Path) -> int | None:
+    """The descriptor behind a path such as /dev/stdout, or to which the shell has sent a stream."""
+    is_numbered = path.parent.name == "fd" and path.name.isdecimal()
+    for descriptor in [int(path.name)] if is_numbered else [1, 2]:
+        with suppress(OSError, OverflowError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
+def refuse_clashes(targets: Sequence[Path], inputs: Sequence[Path]) -> None:
     for at, target in enumerate(targets):
         name = quote(str(target), 300)
-        refuse(
-            str(target) == "-", "An output file cannot be -.", "standard output is the report's."
-        )
-        is_input = any(_is_same(target, path) for path in inputs)
+        is_input = any(is_same_file(target, path) for path in inputs)
         refuse(is_input, f"The output {name} is also an input.", "write to another file.")
-        is_twice = any(_is_same(target, path) for path in targets[:at])
+        is_twice = any(is_same_file(target, path) for path in targets[:at])
         refuse(is_twice, f"Two outputs are both {name}.", "give each its own file.")
 
 
-def _is_same(target: Path, other: Path) -> bool:
+def is_same_file(first: Path, second: Path) -> bool:
+    """By any name or link. The path - is the file that standard input comes from."""
     try:
-        is_stdin = str(other) == "-" and sys.stdin
-        return os.path.samestat(
-            target.stat(), os.fstat(sys.stdin.fileno()) if is_stdin else other.stat()
-        )
+        return os.path.samestat(_stat(first), _stat(second))
     except (OSError, ValueError):
-        return os.path.realpath(target) == os.path.realpath(other)
+        return os.path.realpath(first) == os.path.realpath(second)
+
+
+def _stat(path: Path) -> os.stat_result:
+    return os.fstat(sys.stdin.fileno()) if str(path) == "-" and sys.stdin else path.stat()

@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -61,7 +62,9 @@ def test_a_closed_pipe_ends_quietly(output):
     assert (child.stderr.read(), child.wait()) == (b"", 141)
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(
+    ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
+)
 def test_an_interrupted_run_shows_progress_and_leaves_nothing_behind(stop, status, tmp_path):
     (tmp_path / "r.csv").write_text("kept")
     ours, theirs = pty.openpty()
@@ -70,7 +73,7 @@ def test_an_interrupted_run_shows_progress_and_leaves_nothing_behind(stop, statu
         stderr=theirs,
         start_new_session=True,
         env=os.environ | {"TERM": "xterm"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),
     )
     seen = read_until(ours, b"Resamples")
     os.killpg(child.pid, stop) if stop == signal.SIGINT else child.send_signal(stop)
@@ -136,3 +139,32 @@ def test_the_shell_can_complete_options():
         "COMP_CWORD": "2",
     }
     assert process("", env=os.environ | words).out.split() == ["--folds", "--fold-column"]
+
+
+@pytest.mark.parametrize("target", ["/dev/stdout", "/dev/fd/1", "log"])
+def test_predictions_sent_to_standard_output_are_appended_to_its_log(target, tmp_path):
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("a") as file:
+        assert start(f"{CURVE} --predictions {tmp_path / target}", stdout=file).wait() == 0
+    assert log.read_text().startswith("earlier\nmodel,row,")
+    assert "Lowest MSE" in log.read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("output", ["", "--json"])
+def test_a_full_disk_on_standard_output_is_an_error_that_replaces_no_file(output, tmp_path):
+    (tmp_path / "p.csv").write_text("kept")
+    with Path("/dev/full").open("w") as full:
+        command = f"{CURVE} {output} --predictions {tmp_path}/p.csv"
+        child = start(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert child.stderr.read().splitlines()[:-1] == [
+        "Error: Cannot write standard output: No space left on device."
+    ]
+    assert child.wait() == 1
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"p.csv": "kept"}
+
+
+def test_a_notebooks_back_end_does_not_stop_a_plot(tmp_path):
+    environment = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+    assert process(f"{CURVE} --plot {tmp_path}/p.png", env=environment).err == ""
+    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")

@@ -2,15 +2,29 @@
 
 import csv
 import re
+import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from cvboot.cli import runner
 from cvboot.report import page
-from tests.support import ar_series, cvboot, mixed_data, predictions, refusal
+from cvboot.report.outputs import OutputFile
+from tests.support import (
+    answer,
+    ar_series,
+    cvboot,
+    mixed_data,
+    predictions,
+    refusal,
+    replicates,
+    warnings_of,
+)
 
 DATA = mixed_data()
 NAMES = [
@@ -150,3 +164,62 @@ def test_the_file_name_decides_the_format(kind, start, tmp_path):
 def test_without_matplotlib_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(runner, "find_spec", lambda _: None)
     assert "pip install" in refusal('cv - "y ~ x" --plot p.png', DATA, status=2)
+
+
+def test_a_draft_of_a_private_file_is_private(tmp_path):
+    (path := tmp_path / "p.csv").touch(mode=0o640)
+    with OutputFile(path) as output:
+        assert [each.stat().st_mode & 0o077 for each in tmp_path.glob(".*")] == [0]
+        output.keep()
+    assert path.stat().st_mode & 0o777 == 0o640
+
+
+def test_a_failed_replicate_of_a_lone_statistic_is_not_a_blank_line():
+    found = replicates(
+        "bootstrap - --stat 'mean(y[x > 1.5])' -B 300", DATA[:25].assign(x=[2, *[0] * 24])
+    )
+    assert len(found) == 300
+    assert 60 < found.iloc[:, 0].isna().sum() < 160
+
+
+def test_a_useless_formula_does_not_set_the_scale_of_the_best_one():
+    data = DATA.assign(y=40 * DATA.x + 2 * DATA.w)
+    assert "MSE by degree of y ~ x (o held" in cvboot('cv - "y ~ x" "y ~ z" --degree 1-3', data).out
+
+
+def test_without_plotext_the_result_is_still_printed(monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotext", None)
+    outcome = cvboot('cv - "y ~ x" --degree 1-3', DATA)
+    assert outcome.status == 0
+    assert "could not be drawn" in outcome.out
+    assert "Lowest MSE" in outcome.out
+
+
+def test_a_figure_that_fails_costs_neither_the_result_nor_the_old_file(tmp_path):
+    (tmp_path / "p.png").write_text("kept")
+    with mock.patch("matplotlib.figure.Figure.savefig", side_effect=OverflowError):
+        result = answer(f'cv - "y ~ x" --plot {tmp_path}/p.png', DATA)
+    assert "no_picture" in warnings_of(result)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"p.png": "kept"}
+
+
+@settings(max_examples=3 * settings().max_examples)
+@given(
+    st.sampled_from(["cv -k 3", "loocv", "lfo --horizon 2", "cv -k 2 --repeats 2 --per-fold"]),
+    st.sampled_from(["mse", "rmse", "r2", "log-score", "mae"]),
+    st.sampled_from(["'y ~ x'", "'y ~ x' 'y ~ z'", "'y ~ x' --by arm"]),
+    st.sampled_from([0, 1e-12, 1e-3, 1, 1e3]),
+    st.sampled_from([1e-140, 1e-9, 1, 1e9, 1e140]),
+    st.integers(8, 40),
+    st.integers(0, 99),
+)
+def test_any_result_can_be_shown(split, metric, formulas, noise, unit, rows, seed):
+    data = mixed_data(seed, rows).assign(y=lambda d: unit * (d.x + noise * d.w))
+    for command in (
+        f"{split} - {formulas} --degree 0-5 --metric {metric}",
+        "bootstrap - 'y ~ x' -B 50",
+    ):
+        outcome = cvboot(command, data)
+        assert outcome.status != 0 or outcome.out.endswith(".\n")
+        assert "could not be drawn" not in outcome.out
+        assert not re.search(r"\b(nan|inf)\b", outcome.out)
