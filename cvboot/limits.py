@@ -16,6 +16,7 @@ NESTED_FOLDS = 2_000
 SERIES_STEPS = 50_000_000
 EXPRESSION_LENGTH = 50_000
 EXPRESSION_DEPTH = 60
+LINES_ABOVE_HEADER = 1_000
 LINE_BYTES = 2**22
 UNPACKED_BYTES = 8 * 2**30
 # Real tables pack some 3 to 50 times. Small files may pack any amount.

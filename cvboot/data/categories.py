@@ -1,6 +1,8 @@
 """A column of labels."""
 
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +10,15 @@ import numpy as np
 from cvboot.arrays import Floats, Ints
 
 LOGICAL_LEVELS = ["FALSE", "TRUE"]
+
+# In the order of the Unicode Collation Algorithm, which puts them before digits and letters.
+_SIGNS = " _-–—,;:!?.'‘’\"“”()[]{}@*/\\&#%`^°+±<=>|~−≤≥¢$£¥€"
+_BASE_LETTERS = {"æ": "ae", "œ": "oe", "ø": "o", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "ł": "l"}
+_COLLATION = str.maketrans({sign: chr(rank) for rank, sign in enumerate(_SIGNS)} | _BASE_LETTERS)
+# Acute, grave, breve, circumflex, caron, ring, diaeresis, double acute, tilde: the same standard.
+_ACCENT_ORDER = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303"
+_ACCENT_RANKS = str.maketrans(_ACCENT_ORDER, "".join(sorted(_ACCENT_ORDER)))
+_ACCENT = re.compile("[\u0300-\u036f]")
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,25 @@ class Categories:
 Column = Floats | Categories
 
 
+def sorted_levels(levels: Iterable[str]) -> list[str]:
+    """Labels in the order that R gives them in an English UTF-8 locale, on any machine.
+
+    Letters decide first, then accents, then case: échec, Échec, egal, succès. The first level is
+    the baseline of a factor, so the order sets the signs of coefficients.
+    """
+    return sorted(levels, key=_collation_key)
+
+
+def _collation_key(label: str) -> tuple[str, str, str]:
+    letters = accented = label.casefold()
+    if not label.isascii():
+        accented = unicodedata.normalize("NFKD", accented).translate(_ACCENT_RANKS)
+        letters = _ACCENT.sub("", accented)
+    return letters.translate(_COLLATION), accented, label.swapcase()
+
+
 def number_label(value: float) -> str:
+    """A number as a level or in a message: 3, not 3.0."""
     return str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(value)
 
 

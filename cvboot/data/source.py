@@ -10,7 +10,7 @@ from cvboot.arrays import Floats
 from cvboot.data.categories import Categories
 from cvboot.data.dates import Instants
 from cvboot.errors import FileError
-from cvboot.phrases import quote, suggest
+from cvboot.phrases import as_name, quote, suggest
 
 Typed = Floats | Instants | Categories
 
@@ -41,7 +41,7 @@ class ColumnSource(ABC):
         """A column. What the source `like` has settled about it holds here too."""
 
     @abstractmethod
-    def labels(self, name: str, as_factor: bool) -> Categories:
+    def labels(self, name: str, as_factor: bool, like: Self | None = None) -> Categories:
         """A column as categories, whatever it holds. `as_factor` takes numbers by their value."""
 
     @abstractmethod
@@ -73,9 +73,12 @@ class ColumnSource(ABC):
         return header
 
     def hint_for_unknown(self, name: str) -> str:
+        """The nearest name, or else a list of them all."""
         hint = suggest(name, self.names, "columns")
-        if any(other.startswith(f"{name} ") for other in self.names):
-            hint += " Put a name that has spaces or signs between backticks."
+        # A formula ends a bare name at its first space or sign.
+        for other in self.names:
+            if other.startswith(name) and as_name(other) != other:
+                return f"{hint} In a formula, write it between backticks: {as_name(other)}."
         return hint
 
 

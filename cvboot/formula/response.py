@@ -14,7 +14,7 @@ from cvboot.formula.frame import Frame
 from cvboot.formula.syntax import Node, arguments
 from cvboot.formula.terms import Formula
 from cvboot.formula.variables import SCALERS, is_learned
-from cvboot.phrases import listing, quote
+from cvboot.phrases import as_argument, listing, quote
 from cvboot.settings import Family
 
 
@@ -73,6 +73,7 @@ def _two_levels(node: Node, column: Categories, family: Family) -> Response:
         if family is Family.BINOMIAL:
             hint = "a binomial response has two values; to test for one, write I(y == 'a')."
         if markers := set(column.levels) & set(MISSING):
-            hint = f"if {min(markers)} means missing, add --na {min(markers)}; and {hint}"
+            options = " ".join(f"--na {as_argument(marker)}" for marker in sorted(markers))
+            hint = f"if {' or '.join(sorted(markers))} means missing, add {options}; and {hint}"
         raise DataError("bad_response", message, hint)
     return Response(node.text, column.codes.astype(np.float64), column.levels[1])

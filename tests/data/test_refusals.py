@@ -21,11 +21,11 @@ BROKEN = {
     "a typo below a cell of two lines": ('x,y,z\n1,2,"a\nb"\n2,3,c\n4,1,c\n?!,4,d\n', ["line 6"]),
     "a spreadsheet error": (GOOD + "#DIV/0!,15\n", ["#DIV/0!", "line 7"]),
     "a marker on most rows": (column(1, 2, 3, 4, *["none"] * 9), ["'none'", "line 6"]),
-    "a row of units": (GOOD.replace("y\n", "y\nkg,m\n"), ["line 2", "units"]),
+    "a unit beside a number": (GOOD.replace("y\n", "y\nkg,1\n"), ["line 2", "units"]),
     "a second header": (GOOD + GOOD, ["line 7"]),
     "units beside numbers": (column(*(f"{n} kg" for n in range(20))), ["'0 kg'", "factor(x)"]),
-    "money": (column("$1.50", "$2.25", "$7.00", "$9.10"), ["'$1.50'", "line 2"]),
-    "percentages": (column(*(f"{n}%" for n in range(20))), ["'0%'"]),
+    "two currencies": (column("$1.50", "$2.25", "€7.00", "$9.10"), ["'€7.00'", "line 4"]),
+    "a share among percentages": (column(*(f"{n}%" for n in range(20)), 0.5), ["'0.5'", "%"]),
     "an accountant's minus": (GOOD + "(3.5),1\n", ["(3.5)"]),
     "underscores": (GOOD + "1_000,1\n", ["1_000"]),
     "infinity": (GOOD + "inf,1\n", ["line 7", "finite"]),
@@ -60,7 +60,7 @@ BROKEN = {
     "a workbook": (b"PK\x03\x04" + bytes(200), [".xlsx", "CSV"]),
     "gzip cut short": (gzip.compress(GOOD.encode())[:-9], ["gzip", "cut short"]),
     "UTF-16 without a BOM": (GOOD.encode("utf-16-le"), ["--encoding"]),
-    "bytes of no encoding": (b"x,y\n\x81\x8d,1\n", ["--encoding"]),
+    "bytes of no encoding": (b"x,y\n\x81\x8d,1\n", ["line 2", "--encoding"]),
     "one endless line": ("x," * 3_000_000, ["longer than"]),
 }
 

@@ -1,23 +1,21 @@
-"""A path or standard input, as UTF-8 bytes."""
+"""The bytes of a path or of standard input, unpacked and ready to be split."""
 
-import codecs
 import gzip
 import io
-import mmap
+import os
 import re
 import sys
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from cvboot import limits
+from cvboot.data.csv import encodings
 from cvboot.errors import FileError
 from cvboot.phrases import quote
-
-Bytes = bytes | mmap.mmap
 
 _OTHER_FORMATS = {
     b"PK\x03\x04": "an Excel workbook (.xlsx) or a zip archive",
@@ -28,63 +26,120 @@ _OTHER_FORMATS = {
     b"\xfd7zXZ": "an xz archive",
     b"\x28\xb5\x2f\xfd": "a zstd archive",
 }
-_SCAN_BYTES = 2**24
+_BLOCK_BYTES = 2**22
+# A larger file stays on disk, and is read a piece at a time.
+_IN_MEMORY_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class Source:
+class Content:
+    """A file's bytes, in which separators, quotes and line ends are those of ASCII."""
+
     name: str
-    data: Bytes
-    # Set where the file itself holds `data`, so that it can be streamed instead of kept in memory.
-    path: Path | None = None
+    size: int
+    store: bytes | Path
+    # Of its cells, where an option or a byte order mark has settled that.
+    encoding: str | None = None
 
-    def stream(self, offset: int = 0) -> pa.NativeFile:
-        stream = pa.OSFile(str(self.path)) if self.path else pa.BufferReader(self.data)
-        stream.seek(offset)
-        return stream
+    @classmethod
+    def of(cls, name: str, data: bytes, encoding: str | None = None) -> "Content":
+        """Content that is held in memory."""
+        return cls(name, len(data), data, encoding)
 
-    def read(self, span: slice) -> pa.Buffer:
-        with self.stream(span.start) as stream:
-            return stream.read_buffer(span.stop - span.start)
+    def buffer(self, start: int, stop: int) -> pa.Buffer:
+        """The bytes from `start` up to `stop`, or up to the end."""
+        count = min(stop, self.size) - start
+        if isinstance(self.store, bytes):
+            return pa.py_buffer(self.store).slice(start, count)
+        try:
+            with pa.OSFile(os.fsencode(self.store)) as file:
+                file.seek(start)
+                buffer = file.read_buffer(count)
+        except OSError:
+            raise self.changed() from None
+        if len(buffer) < count:
+            raise self.changed()
+        return buffer
 
-    def release(self) -> None:
-        """Give back the pages of a mapped file that a scan has touched."""
-        if isinstance(self.data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            self.data.madvise(mmap.MADV_DONTNEED)
+    def read(self, start: int, stop: int) -> bytes:
+        """As `buffer`, for Python to search."""
+        return bytes(self.buffer(start, stop).to_pybytes())
+
+    def spans(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """Cut a stretch into pieces of whole lines, of a few megabytes each."""
+        while start < stop:
+            end = min(self._next_line(start + _BLOCK_BYTES), stop)
+            yield start, end
+            start = end
+
+    def check_unchanged(self) -> None:
+        """Refuse a file that has grown or shrunk since it was opened."""
+        if isinstance(self.store, Path):
+            try:
+                size = self.store.stat().st_size
+            except OSError:
+                raise self.changed() from None
+            if size != self.size:
+                raise self.changed()
+
+    def changed(self) -> FileError:
+        """The error for a file that no longer holds what it did."""
+        message = f"{self.name} changed while it was being read."
+        return FileError("unreadable_file", message, "wait until it is written, or use a copy.")
+
+    def _next_line(self, offset: int) -> int:
+        for start in range(offset, self.size, 2**14):
+            end = self.read(start, start + 2**14).find(b"\n")
+            if end >= 0:
+                return start + end + 1
+        return self.size
 
 
-def load(path: Path, encoding: str | None) -> Source:
+def load(path: Path, encoding: str | None) -> Content:
+    """Open a path, or standard input for "-". A large plain file is not read into memory."""
+    content = _opened(path)
+    name = content.name
+    if content.read(0, 2) == b"\x1f\x8b":
+        content = Content.of(name, _unpack(_whole(content), name))
+    head = content.read(0, 16)
+    _refuse_other_formats(head, name)
+    encoding = encodings.declared(encoding, head)
+    if encoding and encoding != "utf-8":
+        content = Content.of(name, encodings.as_utf8(_whole(content), encoding, name))
+    if re.search(rb"\r[^\n]", content.read(0, 2**16)):
+        content = Content.of(name, re.sub(rb"\r+\n?", b"\n", _whole(content)))
+    return replace(content, encoding="utf-8" if encoding else None)
+
+
+def _opened(path: Path) -> Content:
     name = "standard input" if str(path) == "-" else str(path)
-    data = raw = _read(path, name)
-    if data[:2] == b"\x1f\x8b":
-        data = _unpack(data, name)
-    _refuse_other_formats(data, name)
-    data = _as_utf8(data, encoding or _encoding_of(data, name), name)
-    if re.search(rb"\r[^\n]", data[: 2**16]):
-        data = re.sub(rb"\r+\n?", b"\n", data)
-    on_disk = data is raw and isinstance(raw, mmap.mmap)
-    return Source(name, data, path if on_disk else None)
-
-
-def _read(path: Path, name: str) -> Bytes:
     try:
         if str(path) == "-":
-            return sys.stdin.buffer.read() if sys.stdin else b""
+            return Content.of(name, sys.stdin.buffer.read() if sys.stdin else b"")
         with path.open("rb") as file:
-            if path.is_file() and path.stat().st_size > 2**20:
-                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            return file.read()
+            size = os.fstat(file.fileno()).st_size
+            if path.is_file() and size > _IN_MEMORY_BYTES:
+                return Content(name, size, path)
+            return Content.of(name, file.read())
     except OSError as error:
         hint = "the file comes before the formula." if "~" in name[1:] else "check the path."
         message = f"Cannot read {quote(name, 300)}: {error.strerror}."
         raise FileError("unreadable_file", message, hint) from None
 
 
-def _unpack(packed: Bytes, name: str) -> bytes:
+def _whole(content: Content) -> bytes:
+    if isinstance(content.store, bytes):
+        return content.store
+    data = content.read(0, content.size)
+    content.check_unchanged()
+    return data
+
+
+def _unpack(packed: bytes, name: str) -> bytes:
     source, unpacked = io.BytesIO(packed), io.BytesIO()
     try:
         with gzip.open(source) as file:
-            while unpacked.write(file.read(_SCAN_BYTES)):
+            while unpacked.write(file.read(_BLOCK_BYTES)):
                 _limit_unpacking(unpacked.tell(), source.tell(), name)
     except (OSError, EOFError, zlib.error):
         message = f"The gzip data in {name} is damaged or cut short."
@@ -102,46 +157,7 @@ def _limit_unpacking(size: int, packed_size: int, name: str) -> None:
         raise FileError("limit", message, "if it really is a table, unpack it first.")
 
 
-def _refuse_other_formats(data: Bytes, name: str) -> None:
+def _refuse_other_formats(head: bytes, name: str) -> None:
     for magic, kind in _OTHER_FORMATS.items():
-        if data[: len(magic)] == magic:
+        if head.startswith(magic):
             raise FileError("not_csv", f"{name} is {kind}.", "save or unpack it as CSV.")
-
-
-def _encoding_of(data: Bytes, name: str) -> str:
-    sample = _non_ascii_sample(data)
-    if not sample:
-        return "utf-8"
-    from charset_normalizer import from_bytes
-
-    # Tables look nothing like prose, so the library's limit on "mess" is lifted, and of the
-    # encodings that fit the first is taken.
-    order = ["utf_8", "utf_16", "cp1252"]
-    matches = from_bytes(sample, cp_isolation=order, threshold=1e6, preemptive_behaviour=False)
-    if not matches:
-        message = f"{name} is not text in UTF-8, UTF-16 or Windows-1252."
-        raise FileError("encoding", message, "if it is a CSV file, name its --encoding.")
-    return min((match.encoding for match in matches), key=order.index)
-
-
-def _non_ascii_sample(data: Bytes) -> bytes:
-    """Some text from the first byte that is not ASCII, as only such bytes tell encodings apart."""
-    view = np.frombuffer(data, np.uint8)
-    for at in range(0, len(view), _SCAN_BYTES):
-        piece = view[at : at + _SCAN_BYTES]
-        if piece.max() > 127:
-            start = at + int((piece > 127).argmax())
-            # Stopping before a line end cuts no character in two.
-            stop = data.find(b"\n", start + 2**14)
-            return data[start : stop if stop >= 0 else len(data)]
-    return b""
-
-
-def _as_utf8(data: Bytes, encoding: str, name: str) -> Bytes:
-    if codecs.lookup(encoding).name == "utf-8":
-        return data
-    try:
-        return str(data, encoding).encode()
-    except UnicodeError as error:
-        message = f"{name} is not valid {encoding} text ({error})."
-        raise FileError("encoding", message, "name the right one with --encoding.") from None

@@ -1,38 +1,24 @@
-"""Where the table sits in a file: its separator, its header row and its width."""
+"""Where the table sits in a file, and the habits of writing that its first rows show."""
 
-import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import NamedTuple
+from itertools import accumulate, islice
 
 from cvboot import limits
-from cvboot.data.csv.file import Source
+from cvboot.data.csv import encodings, margins, numbers
+from cvboot.data.csv.file import Content
+from cvboot.data.csv.header import Record, find_header, has_bare_row_names, numeric_columns, records
+from cvboot.data.csv.numbers import DecimalEvidence
+from cvboot.data.csv.quoting import Quoting, keep_marker_quotes
 from cvboot.data.source import tidy
 from cvboot.errors import FileError
+from cvboot.phrases import counted
+from cvboot.settings import Reading
 
-_SEPARATORS = ",;\t| "
-_TITLE_ROWS = 50
 _SAMPLE_ROWS = 100
-
-
-class Record(NamedTuple):
-    """One row of the file. A quoted cell can make it span several lines."""
-
-    first_line: int
-    last_line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        """Its width without trailing empty cells."""
-        width = len(self.cells)
-        while width and not self.cells[width - 1].strip():
-            width -= 1
-        return width
 
 
 @dataclass(frozen=True)
@@ -43,91 +29,122 @@ class Layout:
     # Cells per data row, with any that trailing separators add.
     width: int
     header_line: int
-    data_offset: int
-    sample: list[list[str]]
+    # The data rows lie between these offsets, and below this many lines.
+    start: int
+    stop: int
+    lines_above: int
+    sample: list[Record]
+    decimal: DecimalEvidence
+    quoting: Quoting
+    # Sentences on the rows that were skipped.
+    notes: list[str]
 
     @property
     def is_one_column(self) -> bool:
         return self.width == 1
 
 
-def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    last = 0
-    for cells in reader:
-        yield Record(last + 1, reader.line_num, cells)
-        last = reader.line_num
+def find_layout(content: Content, wanted: Collection[str], reading: Reading) -> Layout:
+    """Look at the two ends of a file. The `wanted` names tell its header from its titles."""
+    raw_lines = _first_lines(content)
+    line_ends = [0, *accumulate(map(len, raw_lines))]
+    lines = [encodings.escaped(line).removeprefix("\ufeff") for line in raw_lines]
+    found = find_header(lines, wanted, reading.separator)
+    if found is None:
+        raise FileError("no_rows", f"{content.name} is empty.", "check the step that wrote it.")
+    header, separator = found.row, found.separator
+    if not found.named and found.holds_values():
+        message = f"{content.name} has no header: line {header.first_line} holds values, not names."
+        raise FileError("unknown_column", message, "add a line above it that names the columns.")
 
+    rows = found.below(_SAMPLE_ROWS)
+    more = margins.further_header_rows(header, rows, reading.na)
+    rows = rows[len(more.rows) :]
+    lines_above = [header, *more.rows][-1].last_line
+    foot = margins.find_foot(content, line_ends[lines_above], separator, rows)
+    rows = [row for row in rows if line_ends[row.first_line - 1] < foot.offset]
 
-def find_layout(source: Source, wanted: Collection[str], separator: str | None) -> Layout:
-    """The header is the row, under any separator, that holds most of the `wanted` names."""
-    lines = _first_lines(source)
-    text = [line.decode(errors="replace").removeprefix("\ufeff") for line in lines]
-    folded = {name.casefold() for name in wanted}
-    guesses = []
-    for mark in separator or _SEPARATORS:
-        rows = [row for row in records(text, mark) if row.filled]
-        for at in range(
-            min(len(rows), _TITLE_ROWS) if separator or mark in "".join(text) + ",;" else 0
-        ):
-            named = len(folded & {tidy(cell).casefold() for cell in rows[at].cells})
-            if named or at < 5:
-                fits = _rows_fit(rows[at], rows[at + 1 : at + 21], text)
-                # A title is words between spaces, so spaces need the rows below to agree.
-                if fits or mark != " " or separator:
-                    guesses.append(
-                        ((named, fits, mark != " ", rows[at].filled, -at), mark, rows[at:])
-                    )
-    if not guesses:
-        raise FileError("no_rows", f"{source.name} is empty.", "check the step that wrote it.")
-    _, mark, (header, *rows) = max(guesses, key=lambda guess: guess[0])
-    names = _column_names(header, rows, text)
+    names = _column_names(header, rows, lines, content.encoding)
+    if more.index_name:
+        names[0] = _name(more.index_name, content.encoding)
     widths = Counter(len(row.cells) for row in rows).most_common(1)
+    sample = rows[: max(10, 4000 // len(names))]
     return Layout(
-        separator=mark,
+        separator=separator,
         names=names,
         width=max(len(names), widths[0][0] if widths else 0),
         header_line=header.last_line,
-        data_offset=sum(map(len, lines[: header.last_line])),
-        sample=[row.cells for row in rows[: max(10, 4000 // len(names))]],
+        start=line_ends[lines_above],
+        stop=foot.offset,
+        lines_above=lines_above,
+        sample=sample,
+        decimal=_decimal_evidence(sample, separator, reading.decimal),
+        quoting=_quoting(lines[lines_above : sample[-1].last_line if sample else 0], separator),
+        notes=_skipped(more.rows, foot.note_lines),
     )
 
 
-def _first_lines(source: Source) -> list[bytes]:
-    head = source.data[: limits.LINE_BYTES + 1]
-    lines = list(islice(io.BytesIO(head), _TITLE_ROWS + _SAMPLE_ROWS))
+def _first_lines(content: Content) -> list[bytes]:
+    head = content.read(0, limits.LINE_BYTES + 1)
+    lines = list(islice(io.BytesIO(head), limits.LINES_ABOVE_HEADER + 1 + _SAMPLE_ROWS))
     if lines and len(lines[0]) > limits.LINE_BYTES:
-        message = f"Line 1 of {source.name} is longer than {limits.LINE_BYTES // 2**20} MiB."
+        message = f"Line 1 of {content.name} is longer than {limits.LINE_BYTES // 2**20} MiB."
         raise FileError("limit", message, "check that it is a CSV file.")
     if lines and lines[0].count(0) * 4 > len(lines[0]):
-        message = f"{source.name} is full of NUL bytes, as binary data or UTF-16 without a BOM is."
-        raise FileError("encoding", message, "if it is a CSV file, add --encoding utf-16-le.")
+        message = f"{content.name} is full of NUL bytes, as binary data or UTF-16 without a BOM is."
+        encoding = "utf-16-be" if head[0] == 0 else "utf-16-le"
+        raise FileError("encoding", message, f"if it is a CSV file, add --encoding {encoding}.")
     return b"".join(lines).splitlines(keepends=True)
 
 
-def _rows_fit(header: Record, rows: list[Record], text: list[str]) -> bool:
-    most = len(header.cells) + _has_bare_row_names(header, rows, text)
-    fitting = sum(row.filled <= most and len(row.cells) >= header.filled for row in rows)
-    return bool(rows) and fitting >= 0.7 * len(rows)
-
-
-def _has_bare_row_names(header: Record, rows: list[Record], text: list[str]) -> bool:
-    """R's write.table gives row names a cell in every row but the header."""
-    if not rows or any(len(row.cells) != len(header.cells) + 1 for row in rows):
-        return False
-    firsts = [row.cells[0] for row in rows]
-    is_quoted = all(text[row.first_line - 1].startswith('"') for row in rows)
-    is_counted = header.filled > 1 and firsts == [str(n) for n in range(1, len(rows) + 1)]
-    is_filled = any(row.filled == len(row.cells) for row in rows)
-    return is_filled and (is_counted or (is_quoted and len(set(firsts)) == len(firsts)))
-
-
-def _column_names(header: Record, rows: list[Record], text: list[str]) -> list[str]:
-    names = [re.sub(r"^Unnamed: \d+$", "", tidy(cell)) for cell in header.cells]
-    if _has_bare_row_names(header, rows[:20], text):
+def _column_names(
+    header: Record, rows: Sequence[Record], lines: Sequence[str], encoding: str | None
+) -> list[str]:
+    names = [_name(cell, encoding) for cell in header.cells]
+    if has_bare_row_names(header, rows[:20], lines):
         return ["", *names]
     # An unnamed last column that is mostly empty comes from trailing separators.
-    while len(names) > header.filled and 2 * sum(r.filled >= len(names) for r in rows) <= len(rows):
+    while len(names) > header.filled:
+        if 2 * sum(row.filled >= len(names) for row in rows) > len(rows):
+            break
         names.pop()
     return names
+
+
+def _name(cell: str, encoding: str | None) -> str:
+    if not cell.isascii():
+        raw = encodings.unescaped(cell)
+        cell = encodings.decode(raw, encoding) or raw.decode(errors="replace")
+    return re.sub(r"^Unnamed: \d+$", "", tidy(cell))
+
+
+def _decimal_evidence(sample: list[Record], separator: str, given: str | None) -> DecimalEvidence:
+    if given:
+        return DecimalEvidence(given, given)
+    return DecimalEvidence.from_cells((cell for row in sample for cell in row.cells), separator)
+
+
+def _quoting(lines: Sequence[str], separator: str) -> Quoting:
+    text = "".join(lines)
+    if '"' not in text:
+        return Quoting()
+    unquoted = re.split(f"[{re.escape(separator)}\n]", re.sub(r'"[^"]*"', "", text))
+    bare = {cell.strip() for cell in unquoted} - {""}
+    # R leaves dates and logical values bare, as it does numbers.
+    words = {cell for cell in bare if not re.match(r"[-+.]?\d|-?Inf$|TRUE$|FALSE$", cell)}
+    rows = list(records((keep_marker_quotes(line, separator) for line in lines), separator))
+    quoted_markers = {f'"{marker}"' for marker in numbers.MISSING_TEXT}
+    columns = numeric_columns(list(records(lines[:20], separator)))
+    among_numbers = any(row.cell(at) in quoted_markers for row in rows for at in columns)
+    return Quoting(text=words <= set(numbers.MISSING), missing=among_numbers or not bare)
+
+
+def _skipped(header_rows: Sequence[Record], note_lines: int) -> list[str]:
+    notes = []
+    if header_rows:
+        first, last = header_rows[0].first_line, header_rows[-1].last_line
+        place = f"line {first}" if first == last else f"lines {first}-{last}"
+        notes.append(f"Skipped {counted(len(header_rows), 'more header row')} ({place}).")
+    if note_lines:
+        notes.append(f"Skipped {counted(note_lines, 'line')} of notes below the table.")
+    return notes

@@ -6,20 +6,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.data.csv.file import Source
-from cvboot.data.csv.layout import Layout, records
+from cvboot.data.csv.file import Content
+from cvboot.data.csv.header import records
+from cvboot.data.csv.layout import Layout
 
 _LABEL = re.compile(
     r"(?i)((grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt|average|mean|合計|总计):?"
 )
 
 
-def find_totals(source: Source, layout: Layout, columns: Sequence[Floats]) -> int | None:
+def find_totals(content: Content, layout: Layout, columns: Sequence[Floats]) -> int | None:
     """-1 or 0 if the last or the first row is one. `columns` are those of plain numbers."""
-    for at, cells in ((-1, _last_row(source, layout)), (0, layout.sample[0])):
-        known = [(c[at], c[:-1] if at else c[1:]) for c in columns if np.isfinite(c[at])]
+    for at, cells in ((-1, _last_row(content, layout)), (0, layout.sample[0].cells)):
+        others = slice(None, -1) if at else slice(1, None)
+        known = [(column[at], column[others]) for column in columns if np.isfinite(column[at])]
         with np.errstate(all="ignore"):
-            if _is_labelled(cells, source, layout):
+            if _is_labelled(cells, content, layout):
                 # A firm called Total has ordinary values.
                 if not known or not all(_is_ordinary(*each) for each in known):
                     return at
@@ -31,19 +33,20 @@ def find_totals(source: Source, layout: Layout, columns: Sequence[Floats]) -> in
     return None
 
 
-def _last_row(source: Source, layout: Layout) -> list[str]:
-    tail = source.data[max(layout.data_offset, len(source.data) - 2**16) :]
+def _last_row(content: Content, layout: Layout) -> list[str]:
+    tail = content.read(max(layout.start, layout.stop - 2**16), layout.stop)
     lines = tail.decode(errors="replace").rstrip(f"{layout.separator}\r\n\t ").splitlines()
     return [cell for row in records(lines[-1:], layout.separator) for cell in row.cells]
 
 
-def _is_labelled(cells: list[str], source: Source, layout: Layout) -> bool:
+def _is_labelled(cells: list[str], content: Content, layout: Layout) -> bool:
     """Whether the row's only text is a word such as Total, which no other row has."""
     words = [cell.strip() for cell in cells if re.search(r"[^\W\deE]", cell)]
     if len(words) != 1 or not _LABEL.fullmatch(words[0]) or len(layout.sample) < 2:
         return False
     word = words[0].encode()
-    return source.data.find(word, layout.data_offset) == source.data.rfind(word)
+    spans = content.spans(layout.start, layout.stop)
+    return sum(content.read(*span).count(word) for span in spans) == 1
 
 
 def _is_sum(value: float, others: Floats) -> bool:
