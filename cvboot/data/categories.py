@@ -13,11 +13,12 @@ LOGICAL_LEVELS = ["FALSE", "TRUE"]
 
 # In the order of the Unicode Collation Algorithm, which puts them before digits and letters.
 _SIGNS = " _-–—,;:!?.'‘’\"“”()[]{}@*/\\&#%`^°+±<=>|~−≤≥¢$£¥€"
-_BASE_LETTERS = {"æ": "ae", "œ": "oe", "ø": "o", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "ł": "l"}
-_COLLATION = str.maketrans({sign: chr(rank) for rank, sign in enumerate(_SIGNS)} | _BASE_LETTERS)
+_SIGN_RANKS = str.maketrans({sign: chr(rank) for rank, sign in enumerate(_SIGNS, 1)})
 # Acute, grave, breve, circumflex, caron, ring, diaeresis, double acute, tilde: the same standard.
 _ACCENT_ORDER = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303"
 _ACCENT_RANKS = str.maketrans(_ACCENT_ORDER, "".join(sorted(_ACCENT_ORDER)))
+# Letters that Unicode does not take apart into a base and an accent.
+_BASE_LETTERS = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "đ": "d", "ı": "i", "ł": "l"})
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -80,15 +81,16 @@ def sorted_levels(levels: Iterable[str]) -> list[str]:
     Letters decide first, then accents, then case: échec, Échec, egal, succès. The first level is
     the baseline of a factor, so the order sets the signs of coefficients.
     """
-    return sorted(levels, key=_collation_key)
-
-
-def _collation_key(label: str) -> tuple[str, str, str]:
-    letters = accented = label.casefold()
-    if not label.isascii():
-        accented = unicodedata.normalize("NFKD", accented).translate(_ACCENT_RANKS)
-        letters = _ACCENT.sub("", accented)
-    return letters.translate(_COLLATION), accented, label.swapcase()
+    labels = list(levels)
+    # A million identifiers are transformed much faster as one string.
+    joined = "\0".join(label.replace("\0", "") for label in labels)
+    accented = unicodedata.normalize("NFKD", joined.casefold()).translate(_ACCENT_RANKS)
+    letters = _ACCENT.sub("", accented).translate(_BASE_LETTERS).translate(_SIGN_RANKS)
+    keys: Sequence[str] | Sequence[tuple[str, ...]] = letters.split("\0")
+    if len(set(keys)) < len(keys):
+        cases = map(str.swapcase, labels)
+        keys = list(zip(letters.split("\0"), accented.split("\0"), cases, strict=True))
+    return [labels[at] for at in sorted(range(len(labels)), key=keys.__getitem__)]
 
 
 def number_label(value: float) -> str:

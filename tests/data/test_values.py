@@ -165,7 +165,7 @@ def test_honest_decimals_are_read(cells):
 
 
 def test_levels_are_in_the_order_of_r():
-    # sort() in R 4.2 under en_US.UTF-8.
+    # As sort() gives them in R 4.2, collating for en_US.
     levels = ["_a", "-a", "<5", ">5", "10", "9", "a", "A", "a b", "a_b", "a-b", "ab", "Æble", "b"]
     levels += ["cote", "coté", "côte", "échec", "Échec", "egal", "élève", "Øl", "succès", "Zoo"]
     assert sorted_levels(reversed(levels)) == levels

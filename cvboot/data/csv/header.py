@@ -136,11 +136,9 @@ class Candidate:
         return is_full and width - 1 <= len(previous.cells) <= width
 
     def _names_recur(self) -> bool:
-        others = [*self.rows[: self.at], *self.rows[self.at + 1 :]]
-        return bool(self.named) and all(
-            any(other.cell(column) == self.row.cell(column) for other in others)
-            for column in self.named
-        )
+        nearby = self.rows[max(self.at - 100, 0) : self.at + 100]
+        others = {cell.strip() for row in nearby if row is not self.row for cell in row.cells}
+        return bool(self.named) and all(self.row.cell(column) in others for column in self.named)
 
 
 def find_header(
@@ -198,7 +196,7 @@ def _rank(candidate: Candidate, lines: Sequence[str]) -> _Rank:
     return _Rank(
         names_held=len(candidate.named),
         fits_rows_below=bool(rows) and fitting >= 0.7 * len(rows),
-        has_real_separator=candidate.separator != " ",
+        has_real_separator=candidate.separator != " " or bool(row_names),
         width=header.filled + row_names,
         earliness=-candidate.at,
     )

@@ -6,6 +6,7 @@ Each piece's numbers go straight into their final array, so a large file is neve
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,6 @@ from cvboot.data.csv.file import Content
 from cvboot.data.csv.layout import Layout
 from cvboot.data.csv.quoting import keep_marker_quotes_in
 from cvboot.errors import FileError
-
-# How many of a piece's missing numbers are looked up, to learn how they were written.
-_MARKERS_SEEN = 1_000
 
 
 @dataclass(frozen=True)
@@ -205,9 +203,8 @@ class _Parser:
             table = replace(self, floats=[], texts=columns)._split(text)
             for at, cells in zip(columns, table.columns, strict=True):
                 column = values[self.floats.index(at), pieces[index].first_row :][: len(table)]
-                gaps = np.flatnonzero(np.isnan(column))
-                seen = gaps[:: 1 + len(gaps) // _MARKERS_SEEN].tolist()
-                found.setdefault(at, set()).update(cells[row].as_py() for row in seen)
+                gaps = compress(cells.to_pylist(), np.isnan(column).tolist())
+                found.setdefault(at, set()).update(gaps)
         return {
             at: sorted({encodings.escaped(cell).strip('" ') for cell in cells})
             for at, cells in found.items()

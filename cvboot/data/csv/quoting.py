@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 
 from cvboot.data.csv.numbers import MISSING_TEXT
@@ -31,8 +32,13 @@ def keep_marker_quotes_in(piece: pa.Buffer, separator: str) -> pa.Buffer:
     """The same for many lines, without holding the interpreter lock."""
     from pyarrow import compute
 
-    whole = pa.array([memoryview(piece)], pa.large_binary())
-    return compute.replace_substring_regex(whole, _quoted_marker(separator), _KEPT)[0].as_buffer()
+    offsets = pa.py_buffer(np.array([0, len(piece)], np.int64))
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, piece])
+    pattern = _quoted_marker(separator)
+    # Few files have any, and a search makes no copy.
+    if not compute.match_substring_regex(whole, pattern)[0].as_py():
+        return piece
+    return compute.replace_substring_regex(whole, pattern, _KEPT)[0].as_buffer()
 
 
 @cache

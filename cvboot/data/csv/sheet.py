@@ -56,7 +56,6 @@ class CsvSource(ColumnSource):
         self._cells = parser.split(self.content, self.layout, used, as_text, self.reading.na)
         self.content.check_unchanged()
         self.n_rows, self._markers = self._cells.n_rows, dict(self._cells.markers)
-        self._refuse_short_rows(max(self._positions[name][0] for name in self._named))
         for at, column in self._cells.floats.items():
             self._blank_declared_numbers(at, column)
         row = totals.find_totals(self.content, self.layout, list(self._cells.floats.values()))
@@ -119,12 +118,9 @@ class CsvSource(ColumnSource):
                 f"{quote(name)} twice, as columns {first + 1} and {others[0] + 1}."
             )
             raise FileError("duplicate_header", message, "rename one of them.")
-        self._refuse_short_rows(first)
+        if first >= self._cells.shortest:
+            raise rows.short_row(self.content, self.layout, first)
         return first
-
-    def _refuse_short_rows(self, at: int) -> None:
-        if at >= self._cells.shortest:
-            raise rows.short_row(self.content, self.layout, at)
 
     def _read(self, at: int, how: Callable[["TextColumn"], Read], like: Self | None = None) -> Read:
         """Type a column of text, as the source `like` has begun to, and keep what that finds."""
