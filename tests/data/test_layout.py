@@ -98,6 +98,7 @@ def test_no_cell_may_be_omitted_between_spaces():
 def test_a_data_row_is_not_the_header():
     table = '"a" "y"\n"1" 1.5 "n"\n"2" 2.5 "y"\n"3" 3 "y"\n"4" 4.5 "n"\n'
     assert source_of(table, "y").n_rows == 4
+    assert read(table + "\nSource: the annual survey\n", "a") == X
     for data in ("a,b\n1,n\n2,y\n3,n\n4,n\n", "a,b\nn,n\nn,y\ny,y\nn,n\n"):
         assert "columns are a, b" in complaint(data, "y")
 

@@ -15,7 +15,7 @@ _USUAL = ["utf_8", "cp1252"]
 
 
 def decode(data: bytes, encoding: str | None) -> str | None:
-    """The text of `data`, or None if neither the given encoding nor a usual one fits."""
+    """The text of `data`, or None if it does not fit. `encoding` is None or "utf-8"."""
     allowed = [encoding] if encoding else _USUAL
     # Cells look nothing like prose, so the limit on "mess" is lifted, and UTF-8 wins if it fits.
     matches = from_bytes(data, cp_isolation=allowed, threshold=1e6, preemptive_behaviour=False)

@@ -190,6 +190,11 @@ def _named_columns(row: Record, names: set[str]) -> list[int]:
 
 def _rank(candidate: Candidate, lines: Sequence[str]) -> _Rank:
     header, rows = candidate.row, candidate.below()
+    # In a short file, notes below a blank line would outvote the table.
+    for at in range(3, len(rows)):
+        if rows[at].first_line > rows[at - 1].last_line + 1:
+            rows = rows[:at]
+            break
     row_names = int(has_bare_row_names(header, rows, lines))
     most = len(header.cells) + row_names
     fitting = sum(row.filled <= most and len(row.cells) >= header.filled for row in rows)

@@ -16,6 +16,7 @@ _TAIL_BYTES = 2**16
 # A value gone wrong: 8.O, <0.5, 12 kg, #DIV/0!.
 _SPOILT_VALUE = re.compile(r"\W{0,2}\d|#[A-Z/0]+[!?]$")
 _DATE_OR_NUMBER = re.compile(r"\W?\d")
+# A word before a colon, or two words.
 _WORDING = re.compile(r"[^\W\d]{2}(?::|\W*\s\W*\w)|\w\W*\s[^\W\d]{2}")
 _NOTE_LABEL = re.compile(
     r"(?i)#\s|©|\W*(?:data )?(?:sources?|(?:foot)?notes?|quelle|fuente|fonte|bron)\s?:"
@@ -30,6 +31,8 @@ class MoreHeader(NamedTuple):
 
 def further_header_rows(header: Record, rows: Sequence[Record], na: Collection[str]) -> MoreHeader:
     """Those of the first `rows` that hold units, questions or the like."""
+    if not rows or any(is_number(cell.strip()) for cell in rows[0].cells):
+        return MoreHeader([])
     numeric = numeric_columns(rows[:40])
     has_numbers = [any(is_number(row.cell(at)) for at in numeric) for row in rows]
     if not any(has_numbers):
@@ -37,7 +40,7 @@ def further_header_rows(header: Record, rows: Sequence[Record], na: Collection[s
     data = rows[has_numbers.index(True) :]
     found: list[Record] = []
     for row in rows[: min(len(rows) - len(data), _MOST_HEADER_ROWS)]:
-        # Under yfinance's Price, the row of tickers may lie above.
+        # yfinance's row of tickers may lie above its Price row, and not below.
         has_levels = bool(found) or header.cell(0) in ("", "Price")
         if has_levels and _names_index(row, data):
             return MoreHeader([*found, row], row.cell(0))
@@ -77,7 +80,7 @@ def _describes_columns(
 class Foot(NamedTuple):
     # Where the last data row's line ends.
     offset: int
-    # Below that, without the blank ones.
+    # The lines below that, not counting blank ones.
     note_lines: int
 
 
@@ -87,8 +90,6 @@ def find_foot(content: Content, start: int, separator: str, sample: Sequence[Rec
     lines = content.read(tail_start, content.size).splitlines(keepends=True)
     blank = re.compile(rb'(?:\s|""|%s)*' % re.escape(separator.encode()))
     is_blank = [blank.fullmatch(line) is not None for line in lines]
-    numeric = numeric_columns(sample[:20])
-    width = max((len(row.cells) for row in sample[:1]), default=0)
     end, note_lines = len(lines), 0
     while True:
         # The first line stays, as the tail may begin in its middle.
@@ -98,13 +99,13 @@ def find_foot(content: Content, start: int, separator: str, sample: Sequence[Rec
         while top and not is_blank[top - 1]:
             top -= 1
         has_data_above = not all(is_blank[:top])
-        if not has_data_above or not _are_notes(lines[top:end], separator, numeric, width):
+        if not has_data_above or not _are_notes(lines[top:end], separator, sample):
             return Foot(tail_start + sum(map(len, lines[:end])), note_lines)
         note_lines += end - top
         end = top
 
 
-def _are_notes(lines: list[bytes], separator: str, numeric: Sequence[int], width: int) -> bool:
+def _are_notes(lines: list[bytes], separator: str, sample: Sequence[Record]) -> bool:
     """Whether a paragraph opens with wording, and has no row that could be data."""
     text = [encodings.escaped(line) for line in lines]
     # After an odd quote, the blank line above may be inside a cell.
@@ -113,6 +114,8 @@ def _are_notes(lines: list[bytes], separator: str, numeric: Sequence[int], width
     first, *others = rows = list(records(text, separator))
     if not any(_WORDING.search(" ".join(row.cells)) for row in rows):
         return False
+    numeric = numeric_columns(sample[:20])
+    width = len(sample[0].cells) if sample else 0
     # Numbered footnotes have a number, but also wording where a number belongs.
     return _is_note(first, numeric, width) and all(
         _is_note(row, numeric, width) or any(_WORDING.search(row.cell(at)) for at in numeric)
