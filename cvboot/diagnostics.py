@@ -129,3 +129,11 @@ def other_interval(wanted: str, names: Sequence[str]) -> Diagnostic:
 def few_resamples(resamples: int, level: float) -> Diagnostic:
     message = f"{resamples:,} resamples are too few to place a {level * 100:g}% interval. Raise -B."
     return Diagnostic("few_resamples", message)
+
+
+def dates_out_of_order(column: str, place: str) -> Diagnostic:
+    message = (
+        f"The rows are taken as a series in the file's order, but the dates in {column} go back "
+        f"on {place}."
+    )
+    return Diagnostic("dates_out_of_order", message)

@@ -312,7 +312,6 @@ class Resampling:
         )
         hint = "add --method block or --method stationary."
         refuse(self.block_length and not self.in_blocks, "--block-length has no effect.", hint)
-        refuse(self.time and not (self.in_blocks or self.ar), "--time has no effect.", hint)
         refuse(
             self.group and self.group == self.stratify,
             "--group and --stratify name the same column.",
@@ -322,6 +321,11 @@ class Resampling:
     @property
     def in_blocks(self) -> bool:
         return self.method in (Method.BLOCK, Method.STATIONARY)
+
+    @property
+    def keeps_order(self) -> bool:
+        """Whether the scheme takes the rows for one series."""
+        return self.in_blocks or self.ar is not None
 
     @property
     def keeps_design(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvboot.arrays import Floats
 from cvboot.data.categories import Categories, Column, number_label
-from cvboot.data.dates import as_days
+from cvboot.data.dates import as_days, compact_dates
 from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.design import Design
@@ -62,9 +62,11 @@ def _value(name: str, text: str, design: Design, table: Table) -> Column:
             text = text if text in column.levels else number_label(float(text))
         return Categories(np.array([level_code(column, text, name)]), column.levels)
     with suppress(ValueError):
-        if table.times(name).dtype.kind != "M":
+        if not table.holds_dates(name):
             return np.array([float(text)])
         if re.match(r"\d{4}-\d", text):
             return as_days(np.array([text], "datetime64[us]"))
+        if (date := compact_dates(np.array([float(text)]))) is not None:
+            return as_days(date)
     message = f"--at gives {name} the value {quote(text)}."
     raise UsageError("usage", message, "give a number, or for a date one like 2024-01-31.")

@@ -16,12 +16,12 @@ from cvboot.bootstrap.results import Resampled, Statistic
 from cvboot.bootstrap.schemes import Cases, CircularBlocks
 from cvboot.bootstrap.statistics import Stat, Statistics
 from cvboot.bootstrap.summarise import Summariser
-from cvboot.data.calendar import in_time_order
-from cvboot.data.counts import RowCounts
+from cvboot.data.order import Order, check_file_order
+from cvboot.data.series import in_time_order
 from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.frame import Frame, gather
-from cvboot.formula.study import Study
+from cvboot.formula.study import Study, has_lag
 from cvboot.formula.syntax import Node
 from cvboot.formula.variables import bound
 from cvboot.phrases import quote, with_details
@@ -70,6 +70,11 @@ class Bootstrap:
             "--ci student needs each resample's own SE, which only coefficients and means have.",
             "use --ci bca.",
         )
+        refuse(
+            plan.time and not self._is_series,
+            "--time has no effect.",
+            "leave it out; it orders blocks, --ar and lag().",
+        )
         names = [stat.name for stat in self.stats] + plan.at
         refuse(len(set(names)) < len(names), "A --stat or --at is given twice.", "name each once.")
 
@@ -77,10 +82,21 @@ class Bootstrap:
     def _has_errors(self) -> bool:
         return bool(self.formula) or any(stat.node.is_call("mean") for stat in self.stats)
 
+    @property
+    def _is_series(self) -> bool:
+        trees = [stat.node for stat in self.stats] + ([self.formula] if self.formula else [])
+        return self.plan.keeps_order or has_lag(trees)
+
     def __call__(self, table: Table) -> Resampled:
-        plan, series = self.plan, in_time_order(table, self.plan.time)
+        plan = self.plan
+        group = plan.group if self._is_series else None
+        order = Order(plan.time, group, self.run.by, takes_group=not plan.keeps_order)
+        series = in_time_order(table, order)
         stats = [replace(stat, node=bound(stat.node, table)) for stat in self.stats]
         study, frame = self._usable_rows(series.table, stats)
+        found = list(study.diagnostics) if study else []
+        if self._is_series:
+            found += check_file_order(series.table, order, frame.plain_columns)
         units = read_units(series.table, frame, plan.group, plan.stratify)
         model = None
         if study:
@@ -93,15 +109,17 @@ class Bootstrap:
         observed = _observed_series(model, statistics)
         replicator = self._replicator(frame, units, model, statistics, observed)
         summaries, reason = self._summaries(replicator, model, statistics)
-        found = [*(study.diagnostics if study else ()), *cautions.of_design(replicator)]
+        found += cautions.of_design(replicator)
         found += cautions.of_noise(replicator, plan)
         found += diagnostics.aliased(model.aliased if model else [])
-        if plan.in_blocks or plan.ar:
+        if plan.keeps_order:
             found += series.diagnostics(
                 np.setdiff1d(np.arange(frame.rows[0], frame.rows[-1]), frame.rows)
             )
-        elif not plan.group:
-            found += cautions.of_order(observed, replicator)
+        else:
+            found += series.diagnostics()
+            if not plan.group:
+                found += cautions.of_order(observed, replicator)
         scheme = replicator.scheme
         length = scheme.length if isinstance(scheme, CircularBlocks) else None
         return Resampled(
@@ -109,7 +127,7 @@ class Bootstrap:
             method="ar" if plan.ar else str(plan.method or Method.PAIRS),
             resamples=plan.resamples,
             level=plan.level,
-            rows=RowCounts(table.source_name, len(table), len(frame)),
+            rows=frame.counts(series.table, [plan.group], plan.stratify),
             statistics=summaries,
             featured=_featured(summaries, len(stats) + len(plan.at)),
             diagnostics=[*found, *cautions.of_results(summaries, plan, reason)],
@@ -122,7 +140,7 @@ class Bootstrap:
         plan, study = self.plan, None
         columns = [column for stat in stats for column in stat.node.columns()]
         if self.formula:
-            reserved = [plan.group, plan.time, self.run.by]
+            reserved = [plan.group, self.run.by]
             study = Study.of([self.formula], table, self.polynomial, plan.family, reserved, columns)
         frame = study.frame if study else gather(table, columns)
         keep = has_labels(table, frame, [plan.group], plan.stratify)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from cvboot.bootstrap.statistics import Stat, parse_stat
 from cvboot.cli.request import Request
 from cvboot.data.csv.sheet import read_sheet
+from cvboot.data.csv.unused import UnusedColumns
 from cvboot.data.source import Wanted
 from cvboot.data.table import Table
 from cvboot.formula.syntax import Node
@@ -26,7 +27,6 @@ def prepare(request: Request) -> tuple[Table, Job]:
     refuse(set(names) <= {"."}, "The command names no column of the data.", hint)
     calls = (part for node in formulas for part in node.walk() if part.is_call(*FACTORS))
     factors = [column.head for call in calls for column in call.columns()]
-    time = getattr(request.plan, "time", None)
     wanted = Wanted(
         names=[
             *(n for n in names if n != "."),
@@ -34,7 +34,7 @@ def prepare(request: Request) -> tuple[Table, Job]:
         ],
         labels=[*request.columns("fold_column", "group"), *factors],
         all_columns="." in names,
-        dates=[time] if time and request.reading.date_format else [],
+        dates=_formatted_dates(request),
     )
     jobs: list[Job] = []
     # Importing statsmodels takes as long as parsing a large file, so the two overlap.
@@ -48,7 +48,16 @@ def prepare(request: Request) -> tuple[Table, Job]:
     ]
     if request.test_file:
         sheets.append(read_sheet(request.test_file, wanted, request.reading))
-    return Table(tuple(sheets)), jobs[0]
+    return Table(tuple(sheets), unused=tuple(map(UnusedColumns, sheets))), jobs[0]
+
+
+def _formatted_dates(request: Request) -> list[str]:
+    """The columns that --date-format is meant for: that of --time, or the date of date,time."""
+    time, date_format = getattr(request.plan, "time", None), request.reading.date_format
+    if not time or not date_format:
+        return []
+    first, *others = time.split(",")
+    return [time, first] if len(others) == 1 and "%d" in date_format else [time]
 
 
 def _job(request: Request, formulas: Sequence[Node], stats: Sequence[Stat]) -> Job:

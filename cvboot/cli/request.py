@@ -50,6 +50,10 @@ class Request:
         )
 
     def columns(self, *roles: str) -> list[str]:
-        """The columns given to these options, of those that the command has."""
-        named = (getattr(self.plan, role, None) for role in roles)
-        return [name for name in (self.run.by, *named) if name]
+        """The columns that --by and these options may mean: a:b is one, or else a and b."""
+        given = {"by": self.run.by} | {role: getattr(self.plan, role, None) for role in roles}
+        names = []
+        for role, value in given.items():
+            if value:
+                names += [value, *value.split("," if role == "time" else ":")]
+        return [name for name in dict.fromkeys(names) if name]

@@ -1,6 +1,22 @@
 """How a run's rows were accounted for."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+import numpy as np
+
+from cvboot.arrays import Ints
+from cvboot.data.table import Table
+
+
+@dataclass(frozen=True)
+class Missing:
+    """The dropped rows that lack one column's value. A row may lack several."""
+
+    column: str
+    # How the column's missing values are written, where that is known; "" is an empty cell.
+    markers: Sequence[str]
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -10,7 +26,40 @@ class RowCounts:
     used: int
     # Usable, and due to be held out, but given no score.
     unscored: int = 0
+    missing: Sequence[Missing] = ()
+    # Dropped rows that lack no value of their own, but one from an earlier step.
+    without_lag: int = 0
+    # What the source says that it skipped or set aside.
+    notes: Sequence[str] = ()
 
     @property
     def dropped(self) -> int:
         return self.read - self.used
+
+
+def count_rows(
+    table: Table, used: Ints, needed: Mapping[str, bool], unscored: int = 0, of_test: bool = False
+) -> RowCounts:
+    """Account for the rows of DATA, or of the test file, given the positions that were `used`.
+
+    `needed` has the columns whose value a row must have, and tells which are read as labels.
+    """
+    source = table.sources[of_test]
+    own = table.in_test_file() == of_test
+    if table.rows is not None:
+        own &= table.rows >= 0
+    read, missing, without_lag = int(np.count_nonzero(own)), [], 0
+    if len(used) < read:
+        own[used] = False
+        dropped = table.arranged(np.flatnonzero(own))
+        dropped = dropped if of_test else dropped.first_source()
+        is_explained = np.zeros(len(dropped), bool)
+        for name, is_label in needed.items():
+            lacks = ~dropped.has_value(name, is_label)
+            is_explained |= lacks
+            if lacks.any():
+                missing.append(Missing(name, list(source.missing_markers(name)), int(lacks.sum())))
+        without_lag = int(np.count_nonzero(~is_explained))
+    missing.sort(key=lambda each: -each.rows)
+    notes = list(source.notes())
+    return RowCounts(source.name, read, len(used), unscored, missing, without_lag, notes)

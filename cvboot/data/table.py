@@ -3,16 +3,37 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints
 from cvboot.data.categories import Categories, Column, take
-from cvboot.data.dates import Instants, as_days
-from cvboot.data.source import ColumnSource
+from cvboot.data.dates import Instants, are_instants, as_days
+from cvboot.data.joins import combinations, read_times
+from cvboot.data.source import ColumnSource, Typed
 from cvboot.errors import DataError
-from cvboot.phrases import quote
+from cvboot.phrases import as_name, quote
+
+
+class Unused(Protocol):
+    """What a source can still tell of the columns that the run did not ask for."""
+
+    @property
+    def first_times(self) -> tuple[str, Floats | Instants] | None:
+        """The first column's name and values, if those look like dates or years."""
+
+    @property
+    def all_columns(self) -> ColumnSource | None:
+        """The same rows, with every column."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Several series in one table: each row's series, or -1 for none, and its step there."""
+
+    groups: Ints
+    steps: Ints
 
 
 @dataclass(frozen=True)
@@ -22,6 +43,12 @@ class Table:
     sources: tuple[ColumnSource, ...]
     # None is every row in file order; -1 is a period that the file lacks.
     rows: Ints | None = None
+    # One for each source, or none.
+    unused: tuple[Unused, ...] = ()
+    # The column of --time, in which numbers such as 202401 are dates.
+    time: str | None = None
+    # None where the rows of each file are the steps of one series.
+    panel: Panel | None = None
     _whole: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -43,28 +70,59 @@ class Table:
     def resolve(self, name: str) -> str:
         return self.sources[0].resolve(name)
 
+    def parts(self, name: str, separator: str) -> list[str]:
+        """The columns that an option's value joins, as in a:b, unless one has that very name."""
+        names = [name] if self.find(name) else name.split(separator)
+        return [self.resolve(each) for each in names]
+
+    def typed(self, name: str, source: int = 0) -> Typed:
+        """A column of one source, with all of its rows."""
+        return self.sources[source].typed(name, like=self.sources[0] if source else None)
+
+    def is_time(self, name: str) -> bool:
+        """Whether this is the one column of --time."""
+        return self.time is not None and self.find(self.time) == self.resolve(name)
+
     def column(self, name: str) -> Column:
         """Numbers or categories. Dates are days since 1970, as in R."""
-        first = self.sources[0]
-
-        def read(source: ColumnSource) -> Column:
-            return _as_column(source.typed(name, like=None if source is first else first))
-
-        return self._chosen("column", name, read)
+        if self.find(name) is None and ":" in name:
+            return self.labels(name, as_factor=True)
+        if self.is_time(name):
+            return self._chosen("time", name, lambda _: _as_column(self._all_times(name)))
+        return self._chosen("column", name, lambda at: _as_column(self.typed(name, at)))
 
     def labels(self, name: str, as_factor: bool = False) -> Categories:
-        kind = f"labels {as_factor}"
-        labels = self._chosen(kind, name, lambda source: source.labels(name, as_factor))
+        """A column as categories; for a:b, the combinations of two."""
+
+        def read(at: int) -> Categories:
+            parts = self.parts(name, ":")
+            return combinations([self.sources[at].labels(part, as_factor) for part in parts])
+
+        labels = self._chosen(f"labels {as_factor}", name, read)
         assert isinstance(labels, Categories)
         return labels
 
     def times(self, name: str) -> Floats | Instants:
-        times = self.sources[0].typed(name)
-        if isinstance(times, Categories):
-            example = quote(times.levels[0]) if times.levels else "nothing"
-            message = f"Column {quote(name)} holds neither numbers nor dates, but {example}."
-            raise DataError("bad_date", message, "give its --date-format, such as %d/%m/%Y.")
+        """What a value of --time gives, such as year,month. Only for rows that DATA has."""
+        times = self._all_times(name)
         return times if self.rows is None else times[self.rows]
+
+    def holds_dates(self, name: str) -> bool:
+        """Whether the numbers of `column` count days."""
+        typed = self._all_times(name) if self.is_time(name) else self.typed(name)
+        return not isinstance(typed, Categories) and are_instants(typed)
+
+    def earlier(self, lag: int) -> Ints:
+        """For each row, the position `lag` steps before it in its own series and file, or -1."""
+        positions, files = np.arange(len(self)), self.in_test_file()
+        if self.panel is None:
+            found = np.maximum(positions - lag, -1)
+            return np.where(files[found] == files, found, -1)
+        groups, steps = self.panel.groups, self.panel.steps
+        keys = (2 * groups + files) * (steps.max() + 1) + steps
+        rows = np.argsort(keys, kind="stable")
+        found = rows[np.searchsorted(keys[rows], keys - lag)]
+        return np.where((keys[found] == keys - lag) & (steps >= lag) & (groups >= 0), found, -1)
 
     def has_value(self, name: str, is_label: bool) -> Bools:
         column = self.labels(name) if is_label else self.column(name)
@@ -99,7 +157,7 @@ class Table:
 
     def arranged(self, positions: Ints) -> "Table":
         rows = positions if self.rows is None else np.where(positions < 0, -1, self.rows[positions])
-        return replace(self, rows=rows)
+        return replace(self, rows=rows, panel=None)
 
     def groups(self, name: str) -> list[tuple[str, "Table"]]:
         """One table for each value of a column. Rows without a value are in none."""
@@ -108,16 +166,22 @@ class Table:
         _, *parts = np.split(order, len(order) - np.cumsum(labels.counts()[::-1])[::-1])
         return list(zip(labels.levels, map(self.arranged, parts), strict=True))
 
-    def _chosen(self, kind: str, name: str, read: Callable[[ColumnSource], Column]) -> Column:
+    def _all_times(self, name: str) -> Floats | Instants:
+        if ("times", name) not in self._whole:
+            self._whole["times", name] = read_times(self.sources[0], self.parts(name, ","))
+        times: Floats | Instants = self._whole["times", name]
+        return times
+
+    def _chosen(self, kind: str, name: str, read: Callable[[int], Column]) -> Column:
         if (kind, name) not in self._whole:
-            parts = map(read, self.sources)
+            parts = map(read, range(len(self.sources)))
             self._whole[kind, name] = reduce(lambda a, b: _joined(name, a, b), parts)
         whole: Column = self._whole[kind, name]
         return whole if self.rows is None else take(whole, self.rows)
 
 
-def _as_column(typed: Floats | Instants | Categories) -> Column:
-    if isinstance(typed, Categories) or typed.dtype.kind != "M":
+def _as_column(typed: Typed) -> Column:
+    if isinstance(typed, Categories) or not are_instants(typed):
         return typed
     return as_days(typed)
 
@@ -127,5 +191,6 @@ def _joined(name: str, first: Column, second: Column) -> Column:
         return first.joined(second)
     if isinstance(first, Categories) or isinstance(second, Categories):
         message = f"Column {quote(name)} holds numbers in one file and text in the other."
-        raise DataError("stray_text", message, f"use factor({name}) if it holds categories.")
+        hint = f"use factor({as_name(name)}) if it holds categories."
+        raise DataError("stray_text", message, hint)
     return np.concatenate([first, second])

@@ -17,6 +17,11 @@ from cvboot.formula.terms import Formula, build_formula
 from cvboot.settings import Family, Polynomial
 
 
+def has_lag(trees: Iterable[Node]) -> bool:
+    """Whether formulas or statistics, as written, read earlier rows."""
+    return any(part.is_call("lag") for tree in trees for part in tree.walk())
+
+
 @dataclass(frozen=True)
 class Study:
     table: Table
@@ -36,12 +41,13 @@ class Study:
         reserved: Sequence[str | None],
         others: Iterable[Node] = (),
     ) -> "Study":
-        """`.` leaves out the `reserved` columns. A row must also have values for `others`."""
+        """`.` leaves out the time and `reserved` labels. Rows also need values for `others`."""
         degrees: Sequence[int | None] = polynomial.degrees or [None]
         if len(trees) * len(degrees) > limits.MODELS:
             message = f"Formulas times degrees is more than {limits.MODELS} models."
             raise UsageError("limit", message, "compare fewer at a time.")
-        left_out = {table.resolve(name) for name in reserved if name}
+        left_out = {part for name in reserved if name for part in table.parts(name, ":")}
+        left_out.update(table.parts(table.time, ",") if table.time else ())
         formulas = [build_formula(tree, table, left_out) for tree in trees]
         nodes = [*(node for formula in formulas for node in formula.nodes), *others]
         frame = gather(table, nodes)

@@ -14,6 +14,7 @@ def show_resampled(page: Page, result: Resampled) -> None:
     statistics, level = result.statistics, f"{result.level * 100:g}%"
     page.say(result.description, "bold")
     page.say(f"{f'{result.formula}, on' if result.formula else 'On'} {describe_rows(result.rows)}")
+    page.notes(result.rows.notes)
     page.success(result.response)
     page.table([_names(statistics), *_error_columns(statistics)])
     method = Column("Method", [each.interval.method for each in statistics])

@@ -52,8 +52,10 @@ def _show_heading(page: Page, result: Comparison) -> None:
         f" with AR({min(filter(None, orders))}) errors" if len(orders) == 1 and any(orders) else ""
     )
     page.say(f"{subject}{errors}, on {describe_rows(own)}")
+    page.notes(own.notes)
     if result.test_rows:
         page.say(f"Tested on {describe_rows(result.test_rows)}")
+        page.notes(result.test_rows.notes)
     page.success(result.response)
 
 

@@ -27,6 +27,7 @@ def of_result(
         "description": result.description,
         "response": response and {"name": response.name, "success": response.success},
         "data": _rows(result.rows),
+        **_reading(result.rows),
         **own,
         "warnings": [vars(diagnostic) for diagnostic in (*more_diagnostics, *result.diagnostics)],
     }
@@ -48,6 +49,11 @@ def _rows(rows: RowCounts) -> Document:
     return {f"rows_{name}": getattr(rows, name) for name in ("read", "used", "dropped", "unscored")}
 
 
+def _reading(rows: RowCounts) -> Document:
+    dropped = [vars(each) for each in rows.missing]
+    return {"dropped": dropped, "rows_without_lag": rows.without_lag, "notes": list(rows.notes)}
+
+
 def _comparison(result: Comparison, lists_folds: bool) -> Document:
     document: Document = {
         "family": result.family,
@@ -58,6 +64,7 @@ def _comparison(result: Comparison, lists_folds: bool) -> Document:
     }
     if result.test_rows:
         document["test_data"] = _rows(result.test_rows)
+        document |= {f"test_{name}": value for name, value in _reading(result.test_rows).items()}
     if result.nested:
         document["nested"] = _score(result.nested.score) | {"wins": result.nested.wins}
     if result.future:

@@ -17,6 +17,7 @@ def show_groups(page: Page, documents: Sequence[Document], column: str) -> None:
         descriptions = {document["description"] for document in answered}
         kind = descriptions.pop() if len(descriptions) == 1 else f"cvboot {answered[0]['command']}"
         page.say(f"{kind}, for each {column}", "bold")
+        page.notes(note for d in answered for note in (*d["notes"], *d.get("test_notes", ())))
     is_bootstrap = documents[0]["command"] == "bootstrap"
     rows = [(d, each) for d in documents for each in d.get("statistics", [{}])]
     owners = [document for document, _ in rows]

@@ -2,7 +2,7 @@
 
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rich import box
@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cvboot.data.counts import RowCounts
+from cvboot.data.counts import Missing, RowCounts
 from cvboot.formula.response import Response
-from cvboot.phrases import counted
+from cvboot.phrases import counted, listing, quote
 from cvboot.report.envelope import Document
 from cvboot.report.words import NO_BREAK, describe_check, escape_controls
 
@@ -114,6 +114,11 @@ class Page:
         if response and response.success:
             self.say(f"Modelling the probability that {response.name} is {response.success}")
 
+    def notes(self, sentences: Iterable[str]) -> None:
+        """What was skipped or set aside in reading, each once."""
+        for sentence in dict.fromkeys(sentences):
+            self.say(sentence, "dim")
+
     def checks(self, results: Sequence[Document]) -> None:
         if results:
             self.gap()
@@ -132,6 +137,19 @@ def _least_width(column: Column, header: str, cells: list[str]) -> int:
 
 
 def describe_rows(rows: RowCounts) -> str:
-    notes = [f"{rows.dropped:,} dropped for missing values"] if rows.dropped else []
-    notes += [f"{rows.unscored:,} not scored"] if rows.unscored else []
-    return f"{counted(rows.used, 'row')} of {rows.source}" + f" ({', '.join(notes)})" * bool(notes)
+    """The rows in use, and what became of the others."""
+    notes = []
+    if rows.missing:
+        dropped = rows.dropped - rows.without_lag
+        causes = (_describe_missing(each, len(rows.missing) > 1) for each in rows.missing)
+        notes.append(f"{dropped:,} dropped: {listing(causes)}")
+    if rows.without_lag:
+        notes.append(f"{rows.without_lag:,} {'has' if rows.without_lag == 1 else 'have'} no lag")
+    if rows.unscored:
+        notes.append(f"{rows.unscored:,} not scored")
+    return f"{counted(rows.used, 'row')} of {rows.source}" + f" ({'; '.join(notes)})" * bool(notes)
+
+
+def _describe_missing(missing: Missing, with_count: bool) -> str:
+    markers = " or ".join(quote(marker) if marker else "empty" for marker in missing.markers)
+    return f"{missing.column} is {markers or 'missing'}" + f" in {missing.rows:,}" * with_count

@@ -7,10 +7,11 @@ import numpy as np
 
 from cvboot import diagnostics
 from cvboot.arrays import Bools
-from cvboot.data.counts import RowCounts
+from cvboot.data.order import Order, check_file_order
+from cvboot.data.series import in_time_order
 from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
-from cvboot.formula.study import Study
+from cvboot.formula.study import Study, has_lag
 from cvboot.formula.syntax import Node
 from cvboot.models.curve import EVERY_ROW, Curve
 from cvboot.models.fit import Fit
@@ -77,7 +78,11 @@ class CrossValidation:
         return self.scoring.per_fold or isinstance(self.splitting, Splitting)
 
     def __call__(self, table: Table) -> Comparison:
+        plan, lags = self.plan, has_lag(self.formulas)
+        order = Order(group=plan.group if lags else None, takes_time=False)
+        table = in_time_order(table, order).table
         both_files = self._study(table)
+        unordered = check_file_order(table, order, both_files.frame.plain_columns) if lags else []
         in_test = table.in_test_file()[both_files.frame.rows]
         study = self._training_part(both_files, in_test)
         test = self._on_test_file(both_files, in_test) if self.plan.test else None
@@ -92,21 +97,21 @@ class CrossValidation:
         aliased = [name for curve in curves for name in curve.aliased]
         found = [
             *study.diagnostics,
+            *unordered,
             *diagnostics.aliased(aliased),
             *main.diagnostics,
             *ranking.diagnostics,
         ]
-        unscored, test_rows, test_size = main.rows_unscored, None, int(table.in_test_file().sum())
+        unscored, test_rows = main.rows_unscored, None
         if test:
-            test_rows = RowCounts(
-                str(self.plan.test), test_size, int(in_test.sum()), test.rows_unscored
-            )
+            tested = both_files.frame.subset(in_test)
+            test_rows = tested.counts(table, [order.group], None, test.rows_unscored, of_test=True)
         if test and test is not main:
             found += [*test.diagnostics, *_test_failures(ranking.models, test.models())]
             unscored += test.rows_unscored
         return Comparison(
             description=main.scheme.description + self._fitting_note(),
-            rows=RowCounts(table.source_name, len(table) - test_size, len(study.frame), unscored),
+            rows=study.frame.counts(table, [plan.fold_column, plan.group], plan.stratify, unscored),
             response=main.study.response,
             file_rows=table.file_rows(main.study.frame.rows),
             family=self.fitting.family,

@@ -8,8 +8,8 @@ import numpy as np
 
 from cvboot import diagnostics
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.data.calendar import Series, in_time_order
-from cvboot.data.counts import RowCounts
+from cvboot.data.order import Order, check_file_order
+from cvboot.data.series import Series, in_time_order
 from cvboot.data.table import Table
 from cvboot.errors import DataError
 from cvboot.formula.design import Design
@@ -66,9 +66,11 @@ class LeaveFutureOut:
         return Procedure(Fitter(Fitting()), metric, is_student, self.run.refit, per_fold, per_fold)
 
     def __call__(self, table: Table) -> Comparison:
-        series = in_time_order(table, self.plan.time)
-        reserved = [self.plan.time, self.run.by]
+        order = Order(self.plan.time, by=self.run.by)
+        series = in_time_order(table, order)
+        reserved = [self.run.by]
         study = Study.of(self.formulas, series.table, self.polynomial, Family.GAUSSIAN, reserved)
+        unordered = check_file_order(table, order, study.frame.plain_columns)
         study = study.simplified()
         candidates = list(self._candidates(study))
         models = [candidate.model for candidate in candidates]
@@ -93,12 +95,12 @@ class LeaveFutureOut:
         )
         ranking = rank(scored.models[:-1], scored.tally)
         aliased = [name for each in candidates for name in each.aliased]
-        found = [*study.diagnostics, *diagnostics.aliased(aliased)]
+        found = [*study.diagnostics, *unordered, *diagnostics.aliased(aliased)]
         found += [*series.diagnostics(_holes(study, origins)), *failures, *ranking.diagnostics]
         naive = paired(scored.models[-1], ranking.models[ranking.best], scored.tally)
         return Comparison(
             description=self._description(origins),
-            rows=RowCounts(table.source_name, len(table), len(y), scored.unscored),
+            rows=study.frame.counts(series.table, unscored=scored.unscored),
             response=study.response,
             file_rows=series.table.file_rows(study.frame.rows),
             family=Family.GAUSSIAN,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
-from cvboot.data.calendar import Series
 from cvboot.data.counts import RowCounts
+from cvboot.data.series import Series
 from cvboot.diagnostics import Diagnostic
 from cvboot.formula.response import Response
 from cvboot.models.predictive import Predictive

@@ -37,10 +37,11 @@ CALENDARS = {
     },
     "weeks": pd.date_range("2020-01-05", periods=N, freq="W").astype(str),
     "ISO weeks": pd.date_range("2020-01-06", periods=N, freq="7D").strftime("%G-W%V"),
-    "trading days in Berlin": pd.bdate_range("2020-03-02", periods=N, tz="Europe/Berlin").astype(
-        str
-    ),
-    "trading days": pd.bdate_range("2020-01-06", periods=N).astype(str),
+    "45 days": pd.date_range("2010-01-01", periods=N, freq="45D").astype(str),
+    "four weeks": pd.date_range("2010-01-01", periods=N, freq="28D").astype(str),
+    "last working days": pd.date_range("2015-01-01", periods=N, freq="BME").astype(str),
+    "third Fridays": pd.date_range("2015-01-01", periods=N, freq="WOM-3FRI").astype(str),
+    "trading hours": pd.date_range("2023-01-02 09:00", periods=N, freq="bh").astype(str),
     "hours over a change of clocks": pd.date_range(
         "2021-03-13", periods=N, freq="h", tz="America/New_York"
     ).astype(str),
@@ -61,6 +62,34 @@ def test_a_calendar_is_sorted_and_its_absent_periods_are_holes(name):
     assert "3 holes" in warnings_of(holed)["holes"]
     data.loc[[30, 31, 45], "y"] = np.nan
     assert [holed["models"][0]["estimate"]] == estimates('lfo - "y ~ 1"', data)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin", "Pacific/Auckland"])
+def test_holidays_are_no_steps_but_a_missing_value_is_a_hole(zone):
+    days = pd.bdate_range("2020-03-02", periods=N, tz=zone).astype(str).str.removesuffix(":00")
+    data = ar_series(n=N).assign(t=days).drop([30, 31, 45])
+    result = answer(COMMAND, data)
+    assert result["warnings"] == []
+    assert [result["models"][0]["estimate"]] == estimates('lfo - "y ~ 1"', data)
+    data.loc[40, "y"] = np.nan
+    assert "1 hole (2020-04-27)" in warnings_of(answer(COMMAND, data))["holes"]
+
+
+@pytest.mark.parametrize(
+    ("times", "typo"),
+    [
+        (np.arange(N), 6_000_000),
+        (np.arange(N), 1e300),
+        (np.arange(N) + 1900, 193),
+        (DAYS.astype(str), "2202-02-19"),
+        (MONTHS.strftime("%Y-%m"), "1017-07"),
+        (CALENDARS["weeks"], "2030-08-02"),
+        (CALENDARS["trading hours"], "2013-01-05 15:00:00"),
+    ],
+)
+def test_one_mistyped_time_is_refused_with_its_line(times, typo):
+    data = ar_series(n=N).assign(t=[*times[:30], typo, *times[31:]])
+    assert "line 32 of standard input is so far" in refusal(COMMAND, data)
 
 
 def test_a_series_does_not_close_up_over_a_hole():

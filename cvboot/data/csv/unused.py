@@ -1,0 +1,76 @@
+"""A second look at a file, for the columns that a run did not ask for."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from cvboot.arrays import Floats
+from cvboot.data.csv import cells
+from cvboot.data.csv.parser import Cells
+from cvboot.data.csv.sheet import Sheet
+from cvboot.data.dates import Instants
+from cvboot.errors import CvbootError
+
+# A year, perhaps decimal, or a date such as 202401 or 20240131.
+_NUMBER = r"^[12]\d{3}(?:\.\d+|\d\d|\d{4})?$"
+# A wider file is not worth parsing for the sake of a hint.
+_MOST_COLUMNS = 200
+
+
+class UnusedColumns:
+    """Junk in these columns does no harm: what cannot be read is None, or missing."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
+
+    @cached_property
+    def first_times(self) -> tuple[str, Floats | Instants] | None:
+        """The first column's name, if any, and its values, where they look like dates or years."""
+        sheet = self._sheet
+        sample = [row[0].strip() for row in sheet.layout.sample if row and row[0].strip()]
+        # This spares a file of plain numbers the imports below.
+        if not any(re.search(r"[12]\d{3}|\d[-/. ]\w+[-/. ]\d|[a-zA-Z]-?\d\d", c) for c in sample):
+            return None
+        from cvboot.data.csv import dates
+        from cvboot.data.csv.texts import DistinctTexts
+
+        def mostly(pattern: str) -> bool:
+            return 2 * sum(bool(re.match(pattern, cell)) for cell in sample) > len(sample)
+
+        date_format, are_numbers = sheet.reading.date_format, mostly(_NUMBER)
+        if not (date_format or are_numbers or mostly(dates.DATE_LIKE)):
+            return None
+        with suppress(CvbootError):
+            (raw,) = self._split([0]).values()
+            column = DistinctTexts(sheet.layout.names[0], raw, sheet.reading.na, sheet.locate)
+            times = dates.likeliest_dates(column, date_format) if date_format else None
+            if times is None or np.isnat(times).all():
+                if are_numbers:
+                    fits = column.matching(_NUMBER) & ~column.missing
+                    times = np.full(len(fits), np.nan)
+                    times[fits] = column.texts.filter(fits).cast("float64").to_numpy()
+                    times = times[column.codes]
+                else:
+                    times = dates.likeliest_dates(column, None)
+            if len(times) == sheet.n_rows:
+                return column.name, times
+        return None
+
+    @cached_property
+    def all_columns(self) -> Sheet | None:
+        """The file with every column, in which a hint can look for the one that would help."""
+        sheet = self._sheet
+        whole = Sheet(sheet.source, sheet.layout, sheet.reading)
+        if len(sheet.layout.names) > _MOST_COLUMNS:
+            return None
+        with suppress(CvbootError):
+            whole.fill(self._split(list(range(len(sheet.layout.names)))))
+        return whole if whole.n_rows == sheet.n_rows else None
+
+    def _split(self, columns: list[int]) -> Cells:
+        sheet = self._sheet
+        return cells.split(
+            sheet.source, sheet.layout, columns, columns, sheet.reading, lambda: None
+        )
