@@ -1,12 +1,16 @@
 """How a run's rows were accounted for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cvboot.arrays import Ints
+from cvboot.data.categories import Categories, Column
 from cvboot.data.table import Table
+
+# A way to read a named column: as it is, or as labels.
+Reader = Callable[[Table, str], Column]
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,11 @@ class RowCounts:
 
 
 def count_rows(
-    table: Table, used: Ints, needed: Mapping[str, bool], unscored: int = 0, of_test: bool = False
+    table: Table, used: Ints, needed: Mapping[str, Reader], unscored: int = 0, of_test: bool = False
 ) -> RowCounts:
     """Account for the rows of DATA, or of the test file, given the positions that were `used`.
 
-    `needed` has the columns whose value a row must have, and tells which are read as labels.
+    `needed` has the columns whose value a row must have, each with the way it was read.
     """
     source = table.sources[of_test]
     own = table.in_test_file() == of_test
@@ -54,8 +58,9 @@ def count_rows(
         dropped = table.arranged(np.flatnonzero(own))
         dropped = dropped if of_test else dropped.first_source()
         is_explained = np.zeros(len(dropped), bool)
-        for name, is_label in needed.items():
-            lacks = ~dropped.has_value(name, is_label)
+        for name, reader in needed.items():
+            column = reader(dropped, name)
+            lacks = column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
             is_explained |= lacks
             if lacks.any():
                 missing.append(Missing(name, list(source.missing_markers(name)), int(lacks.sum())))

@@ -13,7 +13,7 @@ NO_TIME = np.datetime64("NaT", "us")
 HOUR = np.timedelta64(1, "h")
 DAY = np.timedelta64(1, "D")
 # No shorter pause counts as a night.
-_NIGHT = 8 * HOUR
+_NIGHT_HOURS = 8
 
 
 def are_instants(times: Floats | Instants) -> bool:
@@ -61,11 +61,11 @@ def keeps_local_clock(local: Instants, universal: Instants) -> bool:
     """
     known = ~np.isnat(local)
     local, universal = local[known], universal[known]
-    spacing = np.diff(np.sort(local))
-    if (spacing[spacing > 0 * HOUR] >= 23 * HOUR).all():
+    spacing = np.diff(np.sort(local)) / HOUR
+    if (spacing[spacing > 0] >= 23).all():
         return True
     order = np.argsort(universal, kind="stable")
-    gaps, offsets = np.diff(universal[order]), (local - universal)[order]
-    pauses = gaps >= _NIGHT
+    gaps, offsets = np.diff(universal[order]) / HOUR, (local - universal)[order]
+    pauses = gaps >= _NIGHT_HOURS
     has_sessions = 5 * gaps[pauses].sum() > gaps.sum()
     return bool(has_sessions and pauses[offsets[1:] != offsets[:-1]].all())

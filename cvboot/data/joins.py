@@ -57,6 +57,9 @@ def read_times(source: ColumnSource, names: Sequence[str]) -> Floats | Instants:
 def _dates(source: ColumnSource, years: Floats, names: Sequence[str]) -> Instants:
     """From a year, a month or quarter, and perhaps a day."""
     unreal = np.isnat(from_parts(years, 1)) & ~np.isnan(years)
+    if not re.search(r"(?i)^y|year", names[0]):
+        # Small numbers are more likely days or months, given in the wrong order.
+        unreal |= years < 1000
     _refuse(source, names[0], unreal, "a year or a date", years)
     if len(names) == 2 and _holds_quarters(source, names[1]):
         months = 3 * _numbers(source, names[1], "a quarter", _quarter) - 2

@@ -107,16 +107,14 @@ def _hint_for_order(table: Table, order: Order, name: str) -> str:
 
 def hint_for_repeats(table: Table, order: Order, repeated: Floats | Instants) -> str:
     """What to do about the `repeated` times of a table."""
+    if 10 * len(repeated) <= len(table):
+        if are_instants(repeated):
+            hours = (repeated - repeated.astype("datetime64[D]")) / HOUR
+            if ((hours >= 1) & (hours < 4)).all():
+                return "remove one; or if the clocks went back, write the times with UTC offsets."
+        return "correct or remove one of the two rows."
     if options := _options_that_order(table, order):
         return f"to tell the rows apart, use {options}."
-    if are_instants(repeated) and 20 * len(repeated) < len(table):
-        hours = (repeated - repeated.astype("datetime64[D]")) / HOUR
-        if ((hours >= 1) & (hours < 4)).all():
-            return (
-                "if the clocks went back, write the times with their UTC offsets; else remove one."
-            )
-    if 10 * len(repeated) <= len(table):
-        return "correct or remove one of the two rows."
     option = "--group" if order.takes_group else "--by"
     return f"keep one row for each time, or name the column that parts the series in {option}."
 
@@ -144,7 +142,7 @@ def _options_that_order(table: Table, order: Order) -> str | None:
 def _finer_times(table: Table, time: str) -> Iterator[str]:
     """The time, and then its joins with the columns whose names say that they divide it."""
     patterns = [_PARTS_OF_DAY]
-    if not are_instants(table.times(time.split(",")[0] if table.find(time) is None else time)):
+    if not are_instants(table.times(table.parts(time, ",")[0])):
         patterns = [_PARTS_OF_YEAR, _PARTS_OF_MONTH, _PARTS_OF_DAY]
     yield time
     for pattern in patterns[len(table.parts(time, ",")) - 1 :]:

@@ -77,7 +77,10 @@ def in_time_order(table: Table, order: Order) -> Series:
 
 
 def _in_groups(table: Table, order: Order, groups: Ints) -> Series:
-    if order.time is None or (groups < 0).all():
+    if (groups < 0).all():
+        message = f"Column {quote(order.group or '')} is empty on every row."
+        raise DataError("no_rows", message, "choose another column.")
+    if order.time is None:
         rows = np.argsort(groups, kind="stable")
         return Series(replace(table, panel=Panel(groups, np.argsort(rows))))
     times = _known_times(table, order.time, groups >= 0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints
 from cvboot.data.categories import Categories, Column, number_label, take
-from cvboot.data.counts import RowCounts, count_rows
+from cvboot.data.counts import Reader, RowCounts, count_rows
 from cvboot.data.dates import as_days, compact_dates
 from cvboot.data.table import Table
 from cvboot.errors import DataError
@@ -46,13 +46,16 @@ class Frame:
         of_test: bool = False,
     ) -> RowCounts:
         """Why one file's other rows are not here. A row also needs `labels` and a stratum."""
-        needed = {}
+        as_factor = partial(Table.labels, as_factor=True)
+        needed: dict[str, Reader] = {}
         for node in self.inputs:
             if not (column := node.columns()[0]).lag:
-                needed[column.head] = node.kind != "name"
-        for name in filter(None, [stratify, *labels]):
-            parts = table.parts(name, ":")
-            needed |= dict.fromkeys(parts, name != stratify or len(parts) > 1)
+                needed[column.head] = as_factor if node.args else Table.column
+        if stratify:
+            parts = table.parts(stratify, ":")
+            needed |= dict.fromkeys(parts, as_factor if len(parts) > 1 else Table.column)
+        for name in filter(None, labels):
+            needed |= dict.fromkeys(table.parts(name, ":"), Table.labels)
         return count_rows(table, self.rows, needed, unscored, of_test)
 
     def subset(self, keep: Bools) -> "Frame":

@@ -82,7 +82,7 @@ def test_holidays_are_no_steps_but_a_missing_value_is_a_hole(zone):
         (np.arange(N), 1e300),
         (np.arange(N) + 1900, 193),
         (DAYS.astype(str), "2202-02-19"),
-        (MONTHS.strftime("%Y-%m"), "1017-07"),
+        (MONTHS.strftime("%Y-%m"), "1917-07"),
         (CALENDARS["weeks"], "2030-08-02"),
         (CALENDARS["trading hours"], "2013-01-05 15:00:00"),
     ],

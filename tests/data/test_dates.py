@@ -150,3 +150,8 @@ def test_a_wrong_part_of_a_time_is_refused_with_its_line(column, value, says):
     data = ar_series(n=N).assign(year=DAYS.year, month=DAYS.month, day=DAYS.day).astype(float)
     data.loc[15, column] = value
     assert says in refusal('lfo - "y ~ 1" --time year,month,day', data)
+
+
+def test_the_year_comes_first():
+    data = ar_series(n=N).assign(day=DAYS.day, month=DAYS.month)
+    assert "should give a year" in refusal('lfo - "y ~ 1" --time day,month', data)

@@ -55,6 +55,10 @@ def test_groups_may_take_turns_or_keep_no_calendar():
     assert "irregular_time" in warnings_of(answer(PANEL, scattered))
 
 
+def test_an_empty_group_column_is_named():
+    assert "'firm' is empty" in refusal(PANEL, FIRMS.assign(firm=None))
+
+
 def test_the_bootstrap_takes_a_time_only_for_a_series():
     assert "no effect" in refusal(PANEL.replace("lag(value)", "value"), FIRMS, status=2)
 
@@ -182,7 +186,8 @@ def test_the_hint_for_a_repeated_time_works(command, data, expected):
 
 def test_a_time_repeated_by_mistake_or_by_the_clocks_is_told_so():
     command = 'lfo - "y ~ 1" --time t'
-    assert "remove one of the two" in refusal(command, ar_series().iloc[[*range(80), 7]])
+    data = ar_series().iloc[[*range(80), 7]].assign(half=np.arange(81) // 41)
+    assert "remove one of the two" in refusal(command, data)
     hours = pd.date_range("2021-11-06", periods=N, freq="h", tz="America/New_York")
     assert "UTC offsets" in refusal(command, ar_series(n=N).assign(t=hours.tz_localize(None)))
 
@@ -202,6 +207,11 @@ def test_dropped_rows_are_told_by_column_and_marker(monkeypatch):
     told = "(4 dropped: x is '?' or empty in 3, g is missing in 2; 4 have no lag)"
     assert told in report(command, data)
     assert "(3 dropped: x is '?' or empty)" in report('loocv - "y ~ x"', data)
+
+
+def test_counting_does_not_refuse_what_factor_allows():
+    data = ar_series(n=N).assign(g=["a", "A", None] * 16)
+    assert answer('loocv - "y ~ factor(g)"', data)["dropped"][0]["rows"] == 16
 
 
 def test_an_absent_period_is_not_a_dropped_row():
