@@ -95,8 +95,10 @@ class Table:
         """A column as categories; for a:b, the combinations of two."""
 
         def read(at: int) -> Categories:
-            parts = self.parts(name, ":")
-            return combinations([self.sources[at].labels(part, as_factor) for part in parts])
+            source, like = self.sources[at], self.sources[0] if at else None
+            return combinations(
+                [source.labels(part, as_factor, like) for part in self.parts(name, ":")]
+            )
 
         labels = self._chosen(f"labels {as_factor}", name, read)
         assert isinstance(labels, Categories)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvboot.data.csv.sheet import Sheet
+from cvboot.data.csv.sheet import CsvSource
 from tests.support import SAMPLES, answer, ar_series, cvboot, estimates, refusal, warnings_of
 
 N = 48
@@ -193,7 +193,7 @@ def test_a_time_repeated_by_mistake_or_by_the_clocks_is_told_so():
 
 
 def test_dropped_rows_are_told_by_column_and_marker(monkeypatch):
-    monkeypatch.setattr(Sheet, "missing_markers", lambda _, name: {"x": ["?", ""]}.get(name, []))
+    monkeypatch.setattr(CsvSource, "missing_markers", lambda _, name: {"x": ["?", ""]}.get(name, []))
     data = ar_series(n=N).assign(g=np.arange(N) // 12.0)
     data.loc[[5, 6], "x"] = data.loc[[6], "g"] = data.loc[[20], "g"] = np.nan
     data.loc[30, "x"] = np.nan
@@ -230,7 +230,7 @@ def test_an_absent_period_is_not_a_dropped_row():
     ],
 )
 def test_the_notes_of_each_file_are_shown_once(monkeypatch, command):
-    monkeypatch.setattr(Sheet, "notes", lambda sheet: [f"A note on {sheet.name}."])
+    monkeypatch.setattr(CsvSource, "notes", lambda sheet: [f"A note on {sheet.name}."])
     names = re.findall(r"\w+\.csv", command)
     assert re.findall(r"A note on (\S+)\.", report(command)) == names
     assert cvboot(f"{command} --json").documents[0]["notes"] == [f"A note on {names[0]}."]

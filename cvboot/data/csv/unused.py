@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.data.csv import cells
-from cvboot.data.csv.parser import Cells
-from cvboot.data.csv.sheet import Sheet
+from cvboot.data.csv import parser
+from cvboot.data.csv.sheet import CsvSource
 from cvboot.data.dates import Instants
+from cvboot.data.source import Wanted
 from cvboot.errors import CvbootError
 
 # A year, perhaps decimal, or a date such as 202401 or 20240131.
@@ -22,14 +22,14 @@ _MOST_COLUMNS = 200
 class UnusedColumns:
     """Junk in these columns does no harm: what cannot be read is None, or missing."""
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: CsvSource) -> None:
         self._sheet = sheet
 
     @cached_property
     def first_times(self) -> tuple[str, Floats | Instants] | None:
         """The first column's name, if any, and its values, where they look like dates or years."""
         sheet = self._sheet
-        sample = [row[0].strip() for row in sheet.layout.sample if row and row[0].strip()]
+        sample = [cell for row in sheet.layout.sample if (cell := row.cell(0).strip())]
         # This spares a file of plain numbers the imports below.
         if not any(re.search(r"[12]\d{3}|\d[-/. ]\w+[-/. ]\d|[a-zA-Z]-?\d\d", c) for c in sample):
             return None
@@ -43,7 +43,7 @@ class UnusedColumns:
         if not (date_format or are_numbers or mostly(dates.DATE_LIKE)):
             return None
         with suppress(CvbootError):
-            (raw,) = self._split([0]).values()
+            raw = parser.split(sheet.content, sheet.layout, [0], [0], sheet.reading.na).texts[0]
             column = DistinctTexts(sheet.layout.names[0], raw, sheet.reading.na, sheet.locate)
             times = dates.likeliest_dates(column, date_format) if date_format else None
             if times is None or np.isnat(times).all():
@@ -59,18 +59,12 @@ class UnusedColumns:
         return None
 
     @cached_property
-    def all_columns(self) -> Sheet | None:
+    def all_columns(self) -> CsvSource | None:
         """The file with every column, in which a hint can look for the one that would help."""
         sheet = self._sheet
-        whole = Sheet(sheet.source, sheet.layout, sheet.reading)
+        whole = CsvSource(sheet.content, sheet.layout, sheet.reading)
         if len(sheet.layout.names) > _MOST_COLUMNS:
             return None
         with suppress(CvbootError):
-            whole.fill(self._split(list(range(len(sheet.layout.names)))))
+            whole.split(Wanted(sheet.names, labels=sheet.names))
         return whole if whole.n_rows == sheet.n_rows else None
-
-    def _split(self, columns: list[int]) -> Cells:
-        sheet = self._sheet
-        return cells.split(
-            sheet.source, sheet.layout, columns, columns, sheet.reading, lambda: None
-        )
