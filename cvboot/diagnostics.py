@@ -42,6 +42,34 @@ def unseen_categories(rows: int, categories: Sequence[str]) -> Diagnostic:
     return Diagnostic("unseen_category", message)
 
 
+def pure_categories(categories: Sequence[str], unscored: int = 0) -> Diagnostic:
+    message = (
+        f"The training rows of {listing(categories)} all have one outcome, so no finite "
+        "coefficient fits them. The others are fitted without those rows"
+    )
+    if unscored:
+        message += f", and {counted(unscored, 'held-out row')} could not be scored"
+    return Diagnostic("pure_category", f"{message}. Merge rare categories to avoid this.")
+
+
+def ar_fell_short(is_reported: bool) -> Diagnostic:
+    which = "Under --refit, its" if is_reported else "The latter"
+    message = (
+        "statsmodels' ARIMA found no likelihood as high as cvboot's own search did, as can happen "
+        f"near a unit root. {which} fit is the one used."
+    )
+    return Diagnostic("ar_fell_short", message)
+
+
+def copied_rows(share: float) -> Diagnostic:
+    message = (
+        f"About {share:.0%} of the distinct rows are there more than once, too many for chance. A "
+        "copy is no new evidence, so errors and standard errors come out too small. Remove copies, "
+        "or keep them together with --group."
+    )
+    return Diagnostic("duplicate_rows", message)
+
+
 def not_estimable(label: str, reason: str) -> Diagnostic:
     return Diagnostic("not_estimable", f"No estimate for {label}: {reason}.")
 
@@ -96,11 +124,11 @@ def rare_levels(levels: Sequence[str]) -> Diagnostic:
     return Diagnostic("rare_levels", f"Too few rows (under 5) to resample well: {listing(levels)}.")
 
 
-def serial_dependence(name: str, correlation: float) -> Diagnostic:
+def serial_dependence(name: str, correlation: float, remedy: str) -> Diagnostic:
     message = (
-        f"Rows were resampled as independent, but {name} has a lag-1 autocorrelation of "
-        f"{correlation:.2f}. If the rows are in time order, use --method stationary; if they "
-        "come in clusters, --group."
+        f"Rows were treated as independent, but {name} has a lag-1 autocorrelation of "
+        f"{correlation:.2f}. If the rows are in time order, use {remedy}; if they come in "
+        "clusters, --group."
     )
     return Diagnostic("serial_dependence", message)
 

@@ -1,5 +1,10 @@
 """Errors that a user can act on. Each names the problem, the value and the next step."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+Value = TypeVar("Value")
+
 
 class CvbootError(Exception):
     """The root of all expected failures. `code` is stable; scripts may match on it."""
@@ -26,3 +31,24 @@ class UsageError(CvbootError):
     """The command is wrong, whatever the data."""
 
     exit_status = 2
+
+
+class NotEstimable(DataError):
+    """The training rows cannot determine a model. Other models may still go on."""
+
+    def __init__(self, reason: str, hint: str | None = None) -> None:
+        message = f"The model cannot be estimated: {reason}."
+        super().__init__("not_estimable", message, hint or "use a simpler model, or more rows.")
+        self.reason = reason
+
+    def __reduce__(self) -> tuple[type, tuple[str, str | None]]:
+        """It is sent back from worker processes."""
+        return type(self), (self.reason, self.hint)
+
+
+def attempt(work: Callable[..., Value], *args: object) -> Value | NotEstimable:
+    """Call `work`. A model that cannot be fitted is a result here, as the others go on."""
+    try:
+        return work(*args)
+    except NotEstimable as failure:
+        return failure.with_traceback(None)

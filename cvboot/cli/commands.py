@@ -1,33 +1,14 @@
-"""The four commands. Nothing heavy is imported until one of them runs."""
+"""The four commands. Each hands its options to the library's function of the same name."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cvboot import __version__
-from cvboot.cli.options import SectionedCommand, with_options
-from cvboot.cli.request import Request
-from cvboot.settings import (
-    Fitting,
-    Forecasting,
-    LeavingOut,
-    Polynomial,
-    Reading,
-    Resampling,
-    Run,
-    Scoring,
-    Splitting,
-)
-
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV file, or - for standard input.")]
-Formulas = Annotated[
-    list[str],
-    typer.Argument(metavar="FORMULA...", help='Such as "y ~ x + z". Several are compared.'),
-]
-Formula = Annotated[
-    str | None, typer.Argument(metavar="[FORMULA]", help="A model whose coefficients are wanted.")
-]
+from cvboot import api
+from cvboot.cli import options
+from cvboot.cli.options import SectionedCommand
+from cvboot.cli.runner import execute
+from cvboot.version import __version__
 
 app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
@@ -58,16 +39,43 @@ def cvboot(
 
 
 @app.command(cls=SectionedCommand, short_help="Score models on folds, a holdout or a test file.")
-@with_options
 def cv(
-    data: Data,
-    formulas: Formulas,
-    splitting: Splitting,
-    polynomial: Polynomial,
-    fitting: Fitting,
-    scoring: Scoring,
-    run: Run,
-    reading: Reading,
+    context: typer.Context,
+    data: options.Data,
+    formula: options.Formulas,
+    folds: options.Folds = None,
+    repeats: options.Repeats = None,
+    fold_column: options.FoldColumn = None,
+    holdout: options.Holdout = None,
+    test: options.Test = None,
+    group: options.FoldGroup = None,
+    stratify: options.FoldStrata = None,
+    blocked: options.Blocked = False,
+    gap: options.Gap = None,
+    degree: options.Degree = None,
+    poly: options.Poly = None,
+    family: options.Family = None,
+    select: options.Select = None,
+    penalty: options.Penalty = None,
+    alpha: options.Alpha = None,
+    nested: options.Nested = False,
+    metric: options.Metric = None,
+    predictive: options.Predictive = None,
+    per_fold: options.PerFold = False,
+    predictions: options.Predictions = None,
+    json: options.Json = False,
+    check: options.Check = None,
+    baseline: options.Baseline = None,
+    by: options.By = None,
+    plot: options.Plot = None,
+    seed: options.Seed = None,
+    jobs: options.Jobs = None,
+    refit: options.Refit = False,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    na: options.Na = None,
+    date_format: options.DateFormat = None,
 ) -> int:
     """Examples:
 
@@ -78,24 +86,42 @@ def cv(
 
     Score models on rows that they were not fitted to.
     """
-    return _execute(
-        Request("cv", data, formulas, splitting, polynomial, run, reading, scoring, fitting)
-    )
+    return execute(api.cv, context.params)
 
 
 @app.command(
     cls=SectionedCommand, short_help="Score models by leaving out each row or group in turn."
 )
-@with_options
 def loocv(
-    data: Data,
-    formulas: Formulas,
-    leaving: LeavingOut,
-    polynomial: Polynomial,
-    fitting: Fitting,
-    scoring: Scoring,
-    run: Run,
-    reading: Reading,
+    context: typer.Context,
+    data: options.Data,
+    formula: options.Formulas,
+    leave_out: options.LeaveOut = None,
+    group: options.LeftOutGroup = None,
+    degree: options.Degree = None,
+    poly: options.Poly = None,
+    family: options.Family = None,
+    select: options.Select = None,
+    penalty: options.Penalty = None,
+    alpha: options.Alpha = None,
+    nested: options.Nested = False,
+    metric: options.Metric = None,
+    predictive: options.Predictive = None,
+    per_fold: options.PerFold = False,
+    predictions: options.Predictions = None,
+    json: options.Json = False,
+    check: options.Check = None,
+    baseline: options.Baseline = None,
+    by: options.By = None,
+    plot: options.Plot = None,
+    seed: options.Seed = None,
+    jobs: options.Jobs = None,
+    refit: options.Refit = False,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    na: options.Na = None,
+    date_format: options.DateFormat = None,
 ) -> int:
     """Examples:
 
@@ -105,23 +131,42 @@ def loocv(
 
     Score models by predicting each row, or each group, from all the others.
     """
-    return _execute(
-        Request("loocv", data, formulas, leaving, polynomial, run, reading, scoring, fitting)
-    )
+    return execute(api.loocv, context.params)
 
 
 @app.command(
     cls=SectionedCommand, short_help="Score forecasts of a series, each from its own past."
 )
-@with_options
 def lfo(
-    data: Data,
-    formulas: Formulas,
-    forecasting: Forecasting,
-    polynomial: Polynomial,
-    scoring: Scoring,
-    run: Run,
-    reading: Reading,
+    context: typer.Context,
+    data: options.Data,
+    formula: options.Formulas,
+    ar: options.ArOrders = None,
+    time: options.ForecastTime = None,
+    min_train: options.MinTrain = None,
+    horizon: options.Horizon = None,
+    window: options.Window = None,
+    last: options.Last = None,
+    level: options.ForecastLevel = None,
+    degree: options.Degree = None,
+    poly: options.Poly = None,
+    metric: options.Metric = None,
+    predictive: options.Predictive = None,
+    per_fold: options.PerFold = False,
+    predictions: options.Predictions = None,
+    json: options.Json = False,
+    check: options.Check = None,
+    baseline: options.Baseline = None,
+    by: options.By = None,
+    plot: options.Plot = None,
+    seed: options.Seed = None,
+    jobs: options.Jobs = None,
+    refit: options.Refit = False,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    na: options.Na = None,
+    date_format: options.DateFormat = None,
 ) -> int:
     """Examples:
 
@@ -131,19 +176,42 @@ def lfo(
 
     Leave the future out: fit the series up to each step, and score what it forecasts.
     """
-    return _execute(Request("lfo", data, formulas, forecasting, polynomial, run, reading, scoring))
+    return execute(api.lfo, context.params)
 
 
 @app.command(cls=SectionedCommand, short_help="Give standard errors and intervals by resampling.")
-@with_options
 def bootstrap(
-    data: Data,
-    formula: Formula = None,
-    *,
-    resampling: Resampling,
-    polynomial: Polynomial,
-    run: Run,
-    reading: Reading,
+    context: typer.Context,
+    data: options.Data,
+    formula: options.Formula = None,
+    resamples: options.Resamples = None,
+    stat: options.Stat = None,
+    at: options.At = None,
+    method: options.Method = None,
+    block_length: options.BlockLength = None,
+    group: options.Clusters = None,
+    stratify: options.Strata = None,
+    ar: options.ArErrors = None,
+    time: options.SeriesTime = None,
+    ci: options.Ci = None,
+    level: options.Level = None,
+    replicates: options.Replicates = None,
+    degree: options.Degree = None,
+    poly: options.Poly = None,
+    family: options.Family = None,
+    json: options.Json = False,
+    check: options.Check = None,
+    baseline: options.Baseline = None,
+    by: options.By = None,
+    plot: options.Plot = None,
+    seed: options.Seed = None,
+    jobs: options.Jobs = None,
+    refit: options.Refit = False,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    na: options.Na = None,
+    date_format: options.DateFormat = None,
 ) -> int:
     """Examples:
 
@@ -154,11 +222,4 @@ def bootstrap(
 
     Give standard errors and intervals for a model's coefficients, or for any statistic.
     """
-    formulas = [] if formula is None else [formula]
-    return _execute(Request("bootstrap", data, formulas, resampling, polynomial, run, reading))
-
-
-def _execute(request: Request) -> int:
-    from cvboot.cli.runner import execute
-
-    return execute(request)
+    return execute(api.bootstrap, context.params)

@@ -1,114 +1,192 @@
-"""Every option, declared once. Its type and default come from its field in `cvboot.settings`."""
+"""Every option, declared once. Values stay text, for the library to parse and to default."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import MISSING, fields, is_dataclass
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from cvboot.settings import (
-    Fitting,
-    Forecasting,
-    LeavingOut,
-    Polynomial,
-    Reading,
-    Resampling,
-    Run,
-    Scoring,
-    Splitting,
+# typer keeps only the last value of an option that is not a list, which would hide a second one.
+Given = list[str] | None
+# The options that may be given more than once.
+REPEATABLE = ("check", "na", "stat", "at")
+
+
+def _option(section: str, metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(
+        *names, metavar=metavar, help=text, rich_help_panel=section, show_default=False
+    )
+
+
+_SPLITS, _MODEL, _SCORES = "Splits", "Model", "Scores"
+_FORECASTS, _RESAMPLING, _OUTPUT, _READING = (
+    "Forecasts",
+    "Resampling",
+    "Output and checks",
+    "Reading",
 )
+_GROUP = ("--group", "--cluster")
+_STRATIFY = "Keep each value's share of the rows; measurements are cut at their quartiles."
+_TIME = "Order rows by these years, months, dates or times; year,month joins two columns."
 
+Data = Annotated[
+    str, typer.Argument(metavar="DATA", help="A CSV or Parquet file, or - for standard input.")
+]
+Formulas = Annotated[
+    list[str],
+    typer.Argument(metavar="FORMULA...", help='Such as "y ~ x + z". Several are compared.'),
+]
+Formula = Annotated[
+    str | None, typer.Argument(metavar="[FORMULA]", help="A model whose coefficients are wanted.")
+]
 
-class Option(NamedTuple):
-    metavar: str | None
-    help: str
-    other_names: tuple[str, ...] = ()
+Folds = Annotated[
+    Given, _option(_SPLITS, "K", "Number of folds; 10 unless given.", "--folds", "-k")
+]
+Repeats = Annotated[
+    Given, _option(_SPLITS, "R", "Split this many times, in a new random way each time.")
+]
+FoldColumn = Annotated[Given, _option(_SPLITS, "COL", "Take the folds from this column.")]
+Holdout = Annotated[
+    Given, _option(_SPLITS, "FRACTION", "Test on this share of the rows, in place of folds.")
+]
+Test = Annotated[
+    Given,
+    _option(_SPLITS, "FILE", "Score the fit to DATA on this file; with -k, beside the folds."),
+]
+FoldGroup = Annotated[
+    Given,
+    _option(
+        _SPLITS, "COL", "Keep the rows of each group in one fold; a:b is each combination.", *_GROUP
+    ),
+]
+FoldStrata = Annotated[Given, _option(_SPLITS, "COL", _STRATIFY)]
+Blocked = Annotated[bool, _option(_SPLITS, None, "Make folds of consecutive rows.", "--blocked")]
+Gap = Annotated[
+    Given, _option(_SPLITS, "ROWS", "With --blocked, rows not to train on at each side of a fold.")
+]
+LeaveOut = Annotated[
+    Given, _option(_SPLITS, "P", "Leave out P at a time: all subsets, or a sample of 10,000.")
+]
+LeftOutGroup = Annotated[
+    Given, _option(_SPLITS, "COL", "Leave out whole groups; a:b is each combination.", *_GROUP)
+]
 
+ArOrders = Annotated[
+    Given,
+    _option(
+        _FORECASTS, "P", "Order of the AR errors: 1, 0-3. It is 1, or 0 with a lagged response."
+    ),
+]
+ForecastTime = Annotated[Given, _option(_FORECASTS, "COL", _TIME)]
+MinTrain = Annotated[
+    Given, _option(_FORECASTS, "M", "Steps before the first forecast; 20, or 5 for each parameter.")
+]
+Horizon = Annotated[
+    Given, _option(_FORECASTS, "H", "Forecast this many steps ahead; 1 unless given.")
+]
+Window = Annotated[Given, _option(_FORECASTS, "W", "Train on the last W steps only.")]
+Last = Annotated[Given, _option(_FORECASTS, "N", "Score only the newest N targets.")]
+ForecastLevel = Annotated[
+    Given, _option(_FORECASTS, "P", "Level of the forecast intervals; 0.9 unless given.")
+]
 
-_FAMILY = Option("NAME", "gaussian, binomial (logistic) or poisson.")
-_STRATIFY = Option(
-    "COL", "Keep each value's share of the rows; numbers are cut at their quartiles."
-)
-_TIME = Option("COL", "Order rows by these years, months, dates or times, not as in the file.")
+Resamples = Annotated[
+    Given,
+    _option(_RESAMPLING, "B", "Number of resamples; 10,000 unless given.", "--resamples", "-B"),
+]
+Stat = Annotated[
+    Given,
+    _option(_RESAMPLING, "EXPR", 'A statistic, such as "ratio = mean(y) / mean(x)". Repeatable.'),
+]
+At = Annotated[
+    Given, _option(_RESAMPLING, "VALUES", 'The fitted mean at, say, "x=50,arm=drug". Repeatable.')
+]
+Method = Annotated[Given, _option(_RESAMPLING, "NAME", "{schemes}; the first unless given.")]
+BlockLength = Annotated[
+    Given, _option(_RESAMPLING, "L", "Steps in a block. Without it, the data decide.")
+]
+Clusters = Annotated[
+    Given, _option(_RESAMPLING, "COL", "Resample whole groups; a:b is each combination.", *_GROUP)
+]
+Strata = Annotated[Given, _option(_RESAMPLING, "COL", _STRATIFY)]
+ArErrors = Annotated[
+    Given,
+    _option(_RESAMPLING, "1", "Fit AR(1) errors, and rebuild the series from its innovations."),
+]
+SeriesTime = Annotated[Given, _option(_RESAMPLING, "COL", _TIME)]
+Ci = Annotated[
+    Given, _option(_RESAMPLING, "KIND", "auto (the default), student, bca, percentile or normal.")
+]
+Level = Annotated[Given, _option(_RESAMPLING, "P", "Level of the intervals; 0.95 unless given.")]
+Replicates = Annotated[
+    Given, _option(_RESAMPLING, "FILE", "Write every replicate to this CSV file.")
+]
 
-# For each kind of settings, its heading in --help and its options.
-_OPTIONS: dict[type, tuple[str, dict[str, Option]]] = {
-    Polynomial: ("Model", {
-        "degree": Option("D", "Replace the predictor by its polynomial: 2, 0-10 or 1,3,5."),
-        "poly": Option("COL", "The predictor that --degree applies to, if there are several."),
-    }),
-    Fitting: ("Model", {
-        "family": _FAMILY,
-        "select": Option("HOW", "Choose terms in each fold: forward (by BIC) or top:K."),
-        "penalty": Option("NAME", "ridge or lasso, on predictors standardised in each fold."),
-        "alpha": Option("A", "The penalty's strength. Without it, inner folds choose."),
-        "nested": Option(None, "Also score choosing the best model inside each fold."),
-    }),
-    Splitting: ("Splits", {
-        "folds": Option("K", "Number of folds; 10 unless given.", ("-k",)),
-        "repeats": Option("R", "Split this many times, in a new random way each time."),
-        "fold_column": Option("COL", "Take the folds from this column."),
-        "holdout": Option("FRACTION", "Test on this share of the rows, in place of folds."),
-        "test": Option("FILE", "Score the fit to DATA on this file; with -k, beside the folds."),
-        "group": Option("COL", "Keep the rows of each group in one fold.", ("--cluster",)),
-        "stratify": _STRATIFY,
-        "blocked": Option(None, "Make folds of consecutive rows."),
-        "gap": Option("ROWS", "With --blocked, rows not to train on at each side of a fold."),
-    }),
-    LeavingOut: ("Splits", {
-        "leave_out": Option("P", "Leave out P at a time: all subsets, or a sample of 10,000."),
-        "group": Option("COL", "Leave out whole groups.", ("--cluster",)),
-    }),
-    Forecasting: ("Forecasts", {
-        "ar": Option("P", "Order of the AR errors: 1, 0-3. It is 1, or 0 with a lagged response."),
-        "time": _TIME,
-        "min_train": Option("M", "Steps before the first forecast; 20, or 5 for each parameter."),
-        "horizon": Option("H", "Forecast this many steps ahead."),
-        "window": Option("W", "Train on the last W steps only."),
-        "last": Option("N", "Score only the newest N targets."),
-        "level": Option("P", "Level of the forecast intervals."),
-    }),
-    Resampling: ("Resampling", {
-        "resamples": Option("B", "Number of resamples.", ("-B",)),
-        "stat": Option("EXPR", 'A statistic, such as "ratio = mean(y) / mean(x)". Repeatable.'),
-        "at": Option("VALUES", 'The fitted mean at, say, "x=50,arm=drug". Repeatable.'),
-        "family": _FAMILY,
-        "method": Option("NAME", "pairs (the default), residual, wild, block or stationary."),
-        "block_length": Option("L", "Steps in a block. Without it, the data decide."),
-        "group": Option("COL", "Resample whole groups.", ("--cluster",)),
-        "stratify": _STRATIFY,
-        "ar": Option("1", "Fit AR(1) errors, and rebuild the series from its innovations."),
-        "time": _TIME,
-        "ci": Option("KIND", "auto, student, bca, percentile or normal."),
-        "level": Option("P", "Level of the intervals."),
-        "replicates": Option("FILE", "Write every replicate to this CSV file."),
-    }),
-    Scoring: ("Scores", {
-        "metric": Option("NAME", "mse, rmse, mae, r2, log-score or error-rate."),
-        "predictive": Option("NAME", "For the log score: normal, or least squares' exact t."),
-        "per_fold": Option(None, "List every fold of every model, with what it fitted."),
-        "predictions": Option("FILE", "Write every held-out prediction to this CSV file."),
-    }),
-    Run: ("Output and checks", {
-        "json": Option(None, "Print the result as JSON."),
-        "check": Option("EXPR", 'Exit 3 unless this holds, such as "rmse < 4.5". Repeatable.'),
-        "baseline": Option("FILE", "An earlier --json result, which checks read as baseline.rmse."),
-        "by": Option("COL", "Run once for each value of this column."),
-        "plot": Option("FILE", "Draw the result to a .png, .svg or .pdf file."),
-        "seed": Option("N", "Seed for all that is random."),
-        "jobs": Option("N", "Cores to use; all unless given. It never changes a result."),
-        "refit": Option(None, "Take no shortcut: have statsmodels refit every split."),
-    }),
-    Reading: ("Reading", {
-        "sep": Option("CHAR", "The separator, if it is not detected."),
-        "decimal": Option("CHAR", "The decimal mark, . or , if the file does not settle it."),
-        "encoding": Option("NAME", "The encoding, if it is not UTF-8, UTF-16 or Windows-1252."),
-        "na": Option("TOKEN", "Another marker of a missing value. Repeatable."),
-        "date_format": Option("FORMAT", "How dates are written, such as %d/%m/%Y."),
-    }),
-}  # fmt: skip
+Degree = Annotated[
+    Given, _option(_MODEL, "D", "Replace the predictor by its polynomial: 2, 0-10 or 1,3,5.")
+]
+Poly = Annotated[
+    Given, _option(_MODEL, "COL", "The predictor that --degree applies to, if there are several.")
+]
+Family = Annotated[Given, _option(_MODEL, "NAME", "{families}; the first unless given.")]
+Select = Annotated[
+    Given, _option(_MODEL, "HOW", "Choose terms in each fold: forward (by BIC) or top:K.")
+]
+Penalty = Annotated[
+    Given, _option(_MODEL, "NAME", "ridge or lasso, on predictors standardised in each fold.")
+]
+Alpha = Annotated[
+    Given, _option(_MODEL, "A", "The penalty's strength. Without it, inner folds choose.")
+]
+Nested = Annotated[
+    bool, _option(_MODEL, None, "Also score choosing the best model inside each fold.", "--nested")
+]
+
+Metric = Annotated[Given, _option(_SCORES, "NAME", "{metrics}.")]
+Predictive = Annotated[
+    Given,
+    _option(_SCORES, "NAME", "For the log score: normal (the default), or least squares' exact t."),
+]
+PerFold = Annotated[
+    bool,
+    _option(_SCORES, None, "List every fold of every model, with what it fitted.", "--per-fold"),
+]
+Predictions = Annotated[
+    Given, _option(_SCORES, "FILE", "Write every held-out prediction to this CSV file.")
+]
+
+Json = Annotated[bool, _option(_OUTPUT, None, "Print the result as JSON.", "--json")]
+Check = Annotated[
+    Given, _option(_OUTPUT, "EXPR", 'Exit 3 unless this holds, such as "rmse < 4.5". Repeatable.')
+]
+Baseline = Annotated[
+    Given, _option(_OUTPUT, "FILE", "An earlier --json result, which checks read as baseline.rmse.")
+]
+By = Annotated[
+    Given,
+    _option(_OUTPUT, "COL", "Run once for each value of this column; a:b is each combination."),
+]
+Plot = Annotated[Given, _option(_OUTPUT, "FILE", "Draw the result to a .png, .svg or .pdf file.")]
+Seed = Annotated[Given, _option(_OUTPUT, "N", "Seed for all that is random; 0 unless given.")]
+Jobs = Annotated[
+    Given, _option(_OUTPUT, "N", "Cores to use; all unless given. It never changes a result.")
+]
+Refit = Annotated[
+    bool, _option(_OUTPUT, None, "Take no shortcut: have statsmodels refit every split.", "--refit")
+]
+
+Sep = Annotated[Given, _option(_READING, "CHAR", "The separator, if it is not detected.")]
+Decimal = Annotated[
+    Given, _option(_READING, "CHAR", "The decimal mark, . or , if the file does not settle it.")
+]
+Encoding = Annotated[
+    Given, _option(_READING, "NAME", "The encoding, if it is not UTF-8, UTF-16 or Windows-1252.")
+]
+Na = Annotated[Given, _option(_READING, "TOKEN", "Another marker of a missing value. Repeatable.")]
+DateFormat = Annotated[
+    Given, _option(_READING, "FORMAT", "How dates are written, such as %d/%m/%Y.")
+]
 
 
 class SectionedCommand(TyperCommand):
@@ -122,55 +200,33 @@ class SectionedCommand(TyperCommand):
         sections: dict[str, list[tuple[str, str]]] = {}
         for each in self.params:
             if each.param_type_name == "argument":
-                heading, record = "Arguments", (str(each.metavar), getattr(each, "help", ""))
+                heading, name, text = "Arguments", str(each.metavar), getattr(each, "help", "")
             else:
-                heading, record = (
-                    getattr(each, "rich_help_panel", ""),
-                    each.get_help_record(ctx) or ("", ""),
-                )
-            sections.setdefault(heading, []).append(record)
+                heading = getattr(each, "rich_help_panel", "")
+                name, text = each.get_help_record(ctx) or ("", "")
+            sections.setdefault(heading, []).append((name, _with_choices(text)))
         for heading, records in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(records)
 
 
-def with_options(command: Callable[..., int]) -> Callable[..., int]:
-    """Show typer each settings parameter of `command` as its options, and pack them up again."""
-    parameters = inspect.signature(command).parameters.values()
-    packs = {each.name: each.annotation for each in parameters if is_dataclass(each.annotation)}
-    plain = [each for each in parameters if each.name not in packs]
+def _with_choices(text: str) -> str:
+    """Fill in the names from a registry, which is imported only for the help that lists it."""
+    if "{metrics}" in text:
+        from cvboot.validation.metrics import METRICS
 
-    def call(**given: Any) -> int:
-        packed = {name: _packed(kind, given) for name, kind in packs.items()}
-        return command(**{each.name: given[each.name] for each in plain}, **packed)
+        return text.format(metrics=_either(METRICS))
+    if "{families}" in text:
+        from cvboot.models.families import FAMILIES
 
-    flat = [*plain, *(option for kind in packs.values() for option in _parameters(kind))]
-    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    call.__annotations__ = {each.name: each.annotation for each in flat}
-    call.__name__, call.__doc__ = command.__name__, command.__doc__
-    return call
+        return text.format(families=_either(family.description for family in FAMILIES.values()))
+    if "{schemes}" in text:
+        from cvboot.resampling.schemes import SCHEMES
 
-
-def _packed(kind: Any, given: dict[str, Any]) -> Any:
-    return kind(**{f.name: given[f.name] for f in fields(kind) if given[f.name] is not None})
+        return text.format(schemes=_either(SCHEMES))
+    return text
 
 
-def _parameters(kind: Any) -> list[inspect.Parameter]:
-    panel, options = _OPTIONS[kind]
-    parameters = []
-    for field in fields(kind):
-        option, default = options[field.name], None if field.default is MISSING else field.default
-        declared = typer.Option(
-            f"--{field.name.replace('_', '-')}",
-            *option.other_names,
-            metavar=option.metavar,
-            help=option.help,
-            rich_help_panel=panel,
-            show_default=bool(default) or field.name == "seed",
-        )
-        annotation = Annotated[field.type, declared]  # type: ignore[name-defined]
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        parameters.append(
-            inspect.Parameter(field.name, keyword, default=default, annotation=annotation)
-        )
-    return parameters
+def _either(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}"

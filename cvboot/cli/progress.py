@@ -1,41 +1,53 @@
-"""A progress bar on standard error, for work that takes over a second in a terminal."""
+"""What the command does while the library works: show progress, and shield its workers."""
 
+import signal
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from cvboot.parallel import Watcher
+from cvboot import parallel
 
 _PATIENCE_SECONDS = 1.0
 
 
-class _Bar:
+class _Terminal(parallel.Observer):
     def __init__(self) -> None:
         self.started = time.monotonic()
-        self.progress: Any = None
+        self.is_watched = sys.stderr is not None and sys.stderr.isatty()
+        self.bar: Any = None
 
-    def __call__(self, label: str, done: int, total: int) -> None:
-        if self.progress is None:
-            if done == total or time.monotonic() - self.started < _PATIENCE_SECONDS:
+    def progress(self, label: str, done: int, total: int) -> None:
+        if self.bar is None:
+            is_slow = time.monotonic() - self.started > _PATIENCE_SECONDS
+            if not (self.is_watched and is_slow and done < total):
                 return
             from rich.console import Console
             from rich.progress import Progress
 
-            self.progress = Progress(
-                console=Console(stderr=True), transient=True, redirect_stdout=False
-            )
-            self.task = self.progress.add_task(label, total=total)
-            self.progress.start()
-        self.progress.update(self.task, description=label, completed=done, total=total)
+            self.bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self.task = self.bar.add_task(label, total=total)
+            self.bar.start()
+        self.bar.update(self.task, description=label, completed=done, total=total)
+
+    @contextmanager
+    def starting_workers(self) -> Iterator[None]:
+        """Workers inherit the ignored signal, so Ctrl-C reaches only us, and we end them."""
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, handler)
 
 
 @contextmanager
-def progress_bar() -> Iterator[Watcher | None]:
-    bar = _Bar()
+def watching() -> Iterator[None]:
+    """A bar appears on standard error for work that takes over a second in a terminal."""
+    terminal = _Terminal()
     try:
-        yield bar if sys.stderr and sys.stderr.isatty() else None
+        with parallel.observed_by(terminal):
+            yield
     finally:
-        if bar.progress:
-            bar.progress.stop()
+        if terminal.bar:
+            terminal.bar.stop()

@@ -3,15 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import typer
 
-from cvboot.errors import FileError
-from cvboot.phrases import listing
-from cvboot.report.envelope import Document
-from cvboot.report.words import describe_check, escape_controls
+from cvboot.errors import CvbootError, FileError
+from cvboot.report.envelope import Document, of_error
+from cvboot.report.formatting import escape_controls
 
 _COLOURS = {"Error": "red", "Warning": "yellow", "Hint": "cyan"}
 
@@ -52,17 +51,12 @@ def note(kind: str, message: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
-def note_all(documents: Sequence[Document], by: str | None, notes_checks: bool) -> None:
-    """One line for each distinct message, with its groups unless it holds for all."""
-    notes: dict[tuple[str, str], list[str]] = {}
-    for each in documents:
-        found = [("Warning", warning["message"]) for warning in each["warnings"]]
-        if error := each.get("error"):
-            found += [("Error", error["message"]), ("Hint", error["hint"])]
-        failed = (check for check in each["checks"] if notes_checks and not check["passed"])
-        for kind_and_message in (*found, *(("", describe_check(check)) for check in failed)):
-            notes.setdefault(kind_and_message, []).append(each.get("by", ""))
-    answered = sum("error" not in each for each in documents)
-    for (kind, message), groups in notes.items():
-        is_general = not by or (kind == "Warning" and len(groups) == answered > 1)
-        note(kind, message if is_general else f"[{by} {listing(groups, 5)}] {message}")
+def report_error(error: CvbootError, heading: Document | None) -> int:
+    """Give the exit status. With a `heading`, the error is printed as JSON too."""
+    if heading is not None:
+        with suppress(FileError), writing_results():
+            print_json(heading | of_error(error))
+    note("Error", error.message)
+    if error.hint:
+        note("Hint", error.hint)
+    return error.exit_status

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from cvboot import limits
-from cvboot.arrays import Bools, Floats, Ints
-from cvboot.data.dates import DAY, Instants, are_instants
+from cvboot.arrays import Bools, Floats, Instants, Ints, Times
+from cvboot.data.dates import DAY, are_instants
 
 # How far a gap may be from whole periods. It admits rounded decimal years, the hour that daylight
 # saving moves, and a week that ends a day early.
@@ -44,7 +44,7 @@ class Calendar:
         return int(self.steps[-1]) + 1
 
 
-def find_calendar(times: Floats | Instants) -> Calendar | None:
+def find_calendar(times: Times) -> Calendar | None:
     """The calendar of distinct, ascending times, or None if they keep no regular one."""
     if len(times) < 2:
         return Calendar(1.0, np.zeros(len(times), np.intp))
@@ -56,7 +56,7 @@ def find_calendar(times: Floats | Instants) -> Calendar | None:
     return found if found and (np.diff(found.steps) == 1).mean() >= 0.5 else None
 
 
-def mistyped(times: Floats | Instants, calendar: Calendar | None) -> int | None:
+def mistyped(times: Times, calendar: Calendar | None) -> int | None:
     """The position of a time so far from a regular series that most steps would be holes."""
     n = len(times)
     if n < 4 or (calendar and len(calendar) <= 2 * n):
@@ -72,7 +72,7 @@ def mistyped(times: Floats | Instants, calendar: Calendar | None) -> int | None:
     return None
 
 
-def _usual(gaps: Floats) -> float:
+def _usual(gaps: Floats | Ints) -> float:
     """The lower median, so always one of the gaps."""
     middle = (len(gaps) - 1) // 2
     return float(np.partition(gaps, middle)[middle])

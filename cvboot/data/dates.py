@@ -1,13 +1,8 @@
 """Instants in time, and the numbers that stand for them."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from cvboot.arrays import Floats
-
-Instants = NDArray[Any]
+from cvboot.arrays import Floats, Instants, Times
 
 NO_TIME = np.datetime64("NaT", "us")
 HOUR = np.timedelta64(1, "h")
@@ -16,7 +11,7 @@ DAY = np.timedelta64(1, "D")
 _NIGHT_HOURS = 8
 
 
-def are_instants(times: Floats | Instants) -> bool:
+def are_instants(times: Times) -> bool:
     """Whether these times are dates, and not plain numbers."""
     return times.dtype.kind == "M"
 
@@ -32,10 +27,10 @@ def from_parts(year: Floats, month: Floats | float, day: Floats | float = 1.0) -
     real = np.ones(year.shape, bool)
     for part, most in ((year, 9999), (month, 12), (day, 31)):
         real &= (part >= 1) & (part <= most) & (part == np.floor(part))
-    year, month, day = (np.where(real, part, 1).astype(np.int64) for part in (year, month, day))
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    dates = months.astype("datetime64[D]") + (day - 1) * DAY
-    return np.where(real & (dates.astype("datetime64[M]") == months), dates, NO_TIME)
+    years, months, days = (np.where(real, part, 1).astype(np.int64) for part in (year, month, day))
+    starts = ((years - 1970) * 12 + months - 1).astype("datetime64[M]")
+    dates = starts.astype("datetime64[D]") + (days - 1) * DAY
+    return np.where(real & (dates.astype("datetime64[M]") == starts), dates, NO_TIME)
 
 
 def compact_dates(numbers: Floats) -> Instants | None:

@@ -6,9 +6,9 @@ from math import nan
 
 import numpy as np
 
-from cvboot.arrays import Bools, Floats
+from cvboot.arrays import Bools, Floats, Instants, Times
 from cvboot.data.categories import Categories, Column, number_label
-from cvboot.data.dates import Instants, are_instants, compact_dates, from_parts
+from cvboot.data.dates import are_instants, compact_dates, from_parts
 from cvboot.data.source import ColumnSource
 from cvboot.errors import FileError, UsageError
 from cvboot.phrases import quote
@@ -37,14 +37,15 @@ def combinations(parts: Sequence[Categories]) -> Categories:
     return whole
 
 
-def read_times(source: ColumnSource, names: Sequence[str]) -> Floats | Instants:
+def read_times(source: ColumnSource, names: Sequence[str]) -> Times:
     """The times that these columns give together. NaN or NaT where one has no value."""
     first, *others = names
-    times = source.typed(first)
-    if isinstance(times, Categories):
-        example = quote(times.levels[0]) if times.levels else "nothing"
+    column = source.typed(first)
+    if isinstance(column, Categories):
+        example = quote(column.levels[0]) if column.levels else "nothing"
         message = f"Column {quote(first)} holds neither numbers nor dates, but {example}."
         raise FileError("bad_date", message, "give its --date-format, such as %d/%m/%Y.")
+    times: Times = column
     if not are_instants(times) and (dates := compact_dates(times)) is not None:
         times = dates
     if others and not are_instants(times):

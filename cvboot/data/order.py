@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvboot import diagnostics
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Ints, Times
 from cvboot.data.calendar import find_calendar
 from cvboot.data.categories import Categories
-from cvboot.data.dates import HOUR, Instants, are_instants, compact_dates
+from cvboot.data.dates import HOUR, are_instants, compact_dates
 from cvboot.data.table import Table
 from cvboot.errors import CvbootError, DataError
 from cvboot.phrases import as_argument, quote
@@ -70,7 +70,7 @@ def check_file_order(
     return found[:1]
 
 
-def _dated_columns(table: Table, names: Iterable[str]) -> Iterator[tuple[str, Floats | Instants]]:
+def _dated_columns(table: Table, names: Iterable[str]) -> Iterator[tuple[str, Times]]:
     """Those of the named columns, and the first, that hold dates or what may be years."""
     columns = {name: [table.typed(name, at) for at in range(len(table.sources))] for name in names}
     firsts = [unused.first_times for unused in table.unused]
@@ -85,7 +85,7 @@ def _dated_columns(table: Table, names: Iterable[str]) -> Iterator[tuple[str, Fl
         arrays = [each for each in typed if not isinstance(each, Categories)]
         if len(arrays) < len(typed) or len({each.dtype for each in arrays}) > 1:
             continue
-        times = np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
+        times: Times = np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
         times = times if table.rows is None else times[table.rows]
         if are_instants(times):
             yield name, times
@@ -105,7 +105,7 @@ def _hint_for_order(table: Table, order: Order, name: str) -> str:
     return f"add {options or f'--time {as_argument(name)}'}, or put the oldest row first."
 
 
-def hint_for_repeats(table: Table, order: Order, repeated: Floats | Instants) -> str:
+def hint_for_repeats(table: Table, order: Order, repeated: Times) -> str:
     """What to do about the `repeated` times of a table."""
     if 10 * len(repeated) <= len(table):
         if are_instants(repeated):
@@ -162,7 +162,7 @@ def _is_readable(table: Table, time: str) -> bool:
     return False
 
 
-def _parting_column(table: Table, keys: Ints, times: Floats | Instants) -> str | None:
+def _parting_column(table: Table, keys: Ints, times: Times) -> str | None:
     """Of the columns that part the rows into series without repeats, that with fewest values."""
     sizes = {}
     for name in table.names:
@@ -176,7 +176,7 @@ def _parting_column(table: Table, keys: Ints, times: Floats | Instants) -> str |
     return min(sizes, key=lambda name: sizes[name], default=None)
 
 
-def _repeats(keys: Ints, times: Floats | Instants) -> bool:
+def _repeats(keys: Ints, times: Times) -> bool:
     """Whether a time is given twice under one key. The key -1 is no series."""
     rows = np.lexsort([times, keys])
     keys, times = keys[rows], times[rows]

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvboot import diagnostics, limits
-from cvboot.arrays import Bools, Floats, Ints
+from cvboot.arrays import Bools, Ints, Times
 from cvboot.data.calendar import Calendar, find_calendar, mistyped
 from cvboot.data.categories import number_label
-from cvboot.data.dates import NO_TIME, Instants, are_instants
+from cvboot.data.dates import NO_TIME, are_instants
 from cvboot.data.order import Order, hint_for_repeats
 from cvboot.data.table import Panel, Table
 from cvboot.errors import DataError
@@ -22,11 +22,11 @@ class Series:
     table: Table
     time_column: str | None = None
     # Of each row of the table; NaN or NaT where the file has none.
-    times: Floats | Instants | None = None
+    times: Times | None = None
     # None where each row is simply one step.
     calendar: Calendar | None = None
 
-    def times_at(self, steps: Ints) -> Floats | Instants:
+    def times_at(self, steps: Ints) -> Times:
         """Without a time column, the numbers of the rows."""
         return steps + 1.0 if self.times is None else self.times[steps]
 
@@ -102,7 +102,7 @@ def _in_groups(table: Table, order: Order, groups: Ints) -> Series:
     return Series(replace(table, panel=Panel(groups, steps)), order.time, times, calendar)
 
 
-def _known_times(table: Table, column: str, needed: Bools) -> Floats | Instants:
+def _known_times(table: Table, column: str, needed: Bools) -> Times:
     times = table.times(column)
     unknown = ~np.isfinite(times) & needed
     if unknown.any():
@@ -111,9 +111,7 @@ def _known_times(table: Table, column: str, needed: Bools) -> Floats | Instants:
     return times
 
 
-def _refuse_repeats(
-    table: Table, order: Order, times: Floats | Instants, rows: Ints, repeats: Bools
-) -> None:
+def _refuse_repeats(table: Table, order: Order, times: Times, rows: Ints, repeats: Bools) -> None:
     """`repeats` tells for each of the sorted `rows` whether the next has its time."""
     if repeats.any():
         first, second = rows[repeats.argmax() :][:2].tolist()
@@ -125,7 +123,7 @@ def _refuse_repeats(
         raise DataError("repeated_time", message, hint)
 
 
-def _calendar(table: Table, column: str, times: Floats | Instants, rows: Ints) -> Calendar | None:
+def _calendar(table: Table, column: str, times: Times, rows: Ints) -> Calendar | None:
     """Of distinct, ascending times, which these rows have."""
     calendar = find_calendar(times)
     stray = mistyped(times, calendar)

@@ -2,13 +2,11 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from cvboot.arrays import Floats
+from cvboot.arrays import Floats, Instants
 from cvboot.data.categories import Categories
-from cvboot.data.dates import Instants
 from cvboot.errors import FileError
 from cvboot.phrases import as_name, quote, suggest
 
@@ -23,8 +21,31 @@ class Wanted:
     # Identifiers, which stay text: 007 is not 7, and a long number keeps every digit.
     labels: Collection[str] = ()
     all_columns: bool = False
-    # To be read by --date-format even where they look like numbers.
-    dates: Collection[str] = ()
+    # The value of --time.
+    time: str | None = None
+
+    def with_labels(self, *options: str | None) -> "Wanted":
+        """Also the columns that options such as --group may mean: a:b is one, or else a and b."""
+        names = _columns_in(options, ":")
+        return replace(self, names=[*self.names, *names], labels=[*self.labels, *names])
+
+    def with_strata(self, stratify: str | None) -> "Wanted":
+        return replace(self, names=[*self.names, *_columns_in([stratify], ":")])
+
+    def with_time(self, time: str | None) -> "Wanted":
+        return replace(self, names=[*self.names, *_columns_in([time], ",")], time=time)
+
+    def dates(self, date_format: str | None) -> list[str]:
+        """The columns that --date-format is for, even if they look like numbers."""
+        if not self.time or not date_format:
+            return []
+        first, *others = self.time.split(",")
+        return [self.time, first] if len(others) == 1 and "%d" in date_format else [self.time]
+
+
+def _columns_in(options: Iterable[str | None], separator: str) -> list[str]:
+    names = (name for value in options if value for name in (value, *value.split(separator)))
+    return list(filter(None, dict.fromkeys(names)))
 
 
 class ColumnSource(ABC):
@@ -37,11 +58,11 @@ class ColumnSource(ABC):
     n_rows: int
 
     @abstractmethod
-    def typed(self, name: str, like: Self | None = None) -> Typed:
+    def typed(self, name: str, like: "ColumnSource | None" = None) -> Typed:
         """A column. What the source `like` has settled about it holds here too."""
 
     @abstractmethod
-    def labels(self, name: str, as_factor: bool, like: Self | None = None) -> Categories:
+    def labels(self, name: str, as_factor: bool, like: "ColumnSource | None" = None) -> Categories:
         """A column as categories, whatever it holds. `as_factor` takes numbers by their value."""
 
     @abstractmethod

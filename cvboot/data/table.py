@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cvboot.arrays import Bools, Floats, Ints
+from cvboot.arrays import Bools, Ints, Times
 from cvboot.data.categories import Categories, Column, take
-from cvboot.data.dates import Instants, are_instants, as_days
+from cvboot.data.dates import are_instants, as_days
 from cvboot.data.joins import combinations, read_times
 from cvboot.data.source import ColumnSource, Typed
 from cvboot.errors import DataError
@@ -20,7 +20,7 @@ class Unused(Protocol):
     """What a source can still tell of the columns that the run did not ask for."""
 
     @property
-    def first_times(self) -> tuple[str, Floats | Instants] | None:
+    def first_times(self) -> tuple[str, Times] | None:
         """The first column's name and values, if those look like dates or years."""
 
     @property
@@ -104,7 +104,7 @@ class Table:
         assert isinstance(labels, Categories)
         return labels
 
-    def times(self, name: str) -> Floats | Instants:
+    def times(self, name: str) -> Times:
         """What a value of --time gives, such as year,month. Only for rows that DATA has."""
         times = self._all_times(name)
         return times if self.rows is None else times[self.rows]
@@ -168,10 +168,10 @@ class Table:
         _, *parts = np.split(order, len(order) - np.cumsum(labels.counts()[::-1])[::-1])
         return list(zip(labels.levels, map(self.arranged, parts), strict=True))
 
-    def _all_times(self, name: str) -> Floats | Instants:
+    def _all_times(self, name: str) -> Times:
         if ("times", name) not in self._whole:
             self._whole["times", name] = read_times(self.sources[0], self.parts(name, ","))
-        times: Floats | Instants = self._whole["times", name]
+        times: Times = self._whole["times", name]
         return times
 
     def _chosen(self, kind: str, name: str, read: Callable[[int], Column]) -> Column:
@@ -183,9 +183,10 @@ class Table:
 
 
 def _as_column(typed: Typed) -> Column:
-    if isinstance(typed, Categories) or not are_instants(typed):
+    if isinstance(typed, Categories):
         return typed
-    return as_days(typed)
+    values: Times = typed
+    return as_days(values) if are_instants(values) else values
 
 
 def _joined(name: str, first: Column, second: Column) -> Column:

@@ -1,6 +1,6 @@
 """A formula on a frame: its columns, and their numbers in a basis that is safe to solve.
 
-The matrix is never held whole. A `Basis` builds any block of its rows on demand.
+A `Basis` builds any block of the matrix's rows on demand, so that large data need not hold it.
 """
 
 import math
@@ -10,25 +10,25 @@ from functools import cached_property
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints
-from cvboot.data.categories import Categories
+from cvboot.arrays import Floats, Rows
+from cvboot.data.categories import Categories, Column
 from cvboot.formula import centring, learned
+from cvboot.formula.cells import CategoryCells
 from cvboot.formula.centring import Mixing, Recipe
 from cvboot.formula.columns import DesignColumn, Variable, design_columns, is_categorical
 from cvboot.formula.frame import Frame
 from cvboot.formula.polynomials import Polynomials
+from cvboot.formula.response import Response
 from cvboot.formula.syntax import LOGICAL, Node
-from cvboot.formula.terms import Formula
+from cvboot.formula.terms import Formula, Term
 from cvboot.formula.variables import is_learned
-
-Rows = Ints | slice
 
 
 @dataclass(frozen=True)
 class Design:
     formula: Formula
     frame: Frame
-    response: Floats
+    response: Response
     categories: Mapping[Node, Categories]
     # Lower degrees first, so that each model of a degree curve is a run of leading columns.
     columns: Sequence[DesignColumn]
@@ -36,7 +36,7 @@ class Design:
 
     @classmethod
     def of(
-        cls, formula: Formula, frame: Frame, response: Floats, mixing: Mixing = Mixing.ANY
+        cls, formula: Formula, frame: Frame, response: Response, mixing: Mixing = Mixing.ANY
     ) -> "Design":
         categories = {}
         for factor in formula.factors:
@@ -70,6 +70,12 @@ class Design:
     def leading(self, width: int) -> "Design":
         return self.without(range(width, self.width))
 
+    def extended(self, points: Mapping[str, Column], count: int) -> "Design":
+        """With `count` more rows, to predict, at which columns have the values `points`."""
+        padded = self.response[np.append(np.arange(len(self)), np.zeros(count, np.intp))]
+        design = Design.of(self.formula, self.frame.extended(points, count), padded, self.mixing)
+        return replace(design, columns=self.columns)
+
     def in_formula_order(self) -> list[int]:
         return sorted(range(self.width), key=lambda at: self.columns[at].place)
 
@@ -78,13 +84,37 @@ class Design:
         """Whether the functions that it spans depend on which rows train."""
         return any(is_learned(factor.node) for factor in self.formula.factors)
 
-    def category_sets(self) -> set[tuple[Node, ...]]:
-        """The categorical variables of each term that has any."""
-        sets = (
-            tuple(factor.node for factor in term if is_categorical(factor, self.categories))
-            for term in self.formula.terms
-        )
-        return set(filter(None, sets))
+    def named(self, values: Floats, shown: Collection[int] | None = None) -> dict[str, float]:
+        """A value for each column, or each of the `shown`, by name and in the formula's order."""
+        order = [at for at in self.in_formula_order() if shown is None or at in shown]
+        return {self.columns[at].name: float(values[at]) for at in order}
+
+    @cached_property
+    def cells(self) -> list[CategoryCells]:
+        """Of the categories in each term that has any, the coarsest first."""
+        return [self._cells[nodes] for nodes in sorted(self._cells, key=len)]
+
+    @cached_property
+    def cells_of_categorical_terms(self) -> dict[int, CategoryCells]:
+        """By index, for terms with no numeric part. The design spans each cell's indicator."""
+        terms = enumerate(self.formula.terms)
+        nodes = {
+            at: self._categorical(term)
+            for at, term in terms
+            if len(self._categorical(term)) == len(term)
+        }
+        return {at: self._cells[own] for at, own in nodes.items()}
+
+    @cached_property
+    def _cells(self) -> dict[tuple[Node, ...], CategoryCells]:
+        sets = filter(None, map(self._categorical, self.formula.terms))
+        return {
+            nodes: CategoryCells.of({node.text: self.categories[node] for node in nodes})
+            for nodes in dict.fromkeys(sets)
+        }
+
+    def _categorical(self, term: Term) -> tuple[Node, ...]:
+        return tuple(factor.node for factor in term if is_categorical(factor, self.categories))
 
     @cached_property
     def plan(self) -> tuple[list[Recipe], centring.Sum | None]:
@@ -107,8 +137,11 @@ class Design:
         arrays = {node: learned.learn(node, self.frame, train) for node in nodes}
         values = {variable: arrays[variable.node][variable.part] for variable in self._degrees}
         polynomials = {v: Polynomials.learn(values[v][train], d) for v, d in self._degrees.items()}
-        centre = Polynomials.learn(self.response[train], 1).centre
-        return Basis(self, values, polynomials, centre * (self.plan[1] is not None))
+        y = self.response.values[train]
+        y = y if self.response.offset is None else y - self.response.offset[train]
+        centre = Polynomials.learn(y, 1).centre
+        spans_constant = self.plan[1] is not None
+        return Basis(self, self.response, values, polynomials, centre * spans_constant)
 
 
 @dataclass(frozen=True)
@@ -116,24 +149,43 @@ class Basis:
     """Working columns: centred and scaled, with the same leading spans as the plain ones."""
 
     design: Design
+    # The design's own, except in a resample.
+    response: Response
     values: Mapping[Variable, Floats]
     polynomials: Mapping[Variable, Polynomials]
     # Subtracted from the response; zero unless the model spans a constant.
     centre: Floats
 
-    def block(self, rows: Rows) -> Floats:
-        """[X y] at `rows`, with columns on the first axis: (width + 1, *rows.shape)."""
-        response = self.design.response[rows]
-        block = np.empty((self.design.width + 1, *response.shape))
-        np.subtract(response, self.centre, out=block[-1])
+    def fit_block(self, rows: Rows) -> Floats:
+        """√w·[X, y - offset - centre] at `rows`, shaped (width + 1, *rows.shape).
+
+        Least squares on these is weighted least squares, so no fit or shortcut need know more.
+        """
+        response = self.response[rows]
+        block = np.empty((self.design.width + 1, *response.values.shape))
+        np.subtract(response.values, self.centre, out=block[-1])
+        if response.offset is not None:
+            block[-1] -= response.offset
+        self._fill_columns(block[:-1], rows)
+        if response.weights is not None:
+            block *= np.sqrt(response.weights)
+        return block
+
+    def predict_block(self, rows: Rows) -> Floats:
+        """X at `rows`, shaped (width, *rows.shape)."""
+        shape = self.response.values[rows].shape if isinstance(rows, slice) else rows.shape
+        block = np.empty((self.design.width, *shape))
+        self._fill_columns(block, rows)
+        return block
+
+    def _fill_columns(self, block: Floats, rows: Rows) -> None:
         codes = {node: labels.codes[rows] for node, labels in self.design.categories.items()}
         families: dict[Variable, list[Floats]] = {}
         with np.errstate(over="ignore", invalid="ignore"):
-            for column, recipe in zip(block, self.design.plan[0], strict=False):
+            for column, recipe in zip(block, self.design.plan[0], strict=True):
                 self._fill(column, recipe, rows, families)
                 for node, code in recipe.levels:
                     np.multiply(column, codes[node] == code, out=column)
-        return block
 
     def _fill(
         self, column: Floats, recipe: Recipe, rows: Rows, families: dict[Variable, list[Floats]]
@@ -171,7 +223,7 @@ class Basis:
         return matrix
 
     @cached_property
-    def plain_offset(self) -> Floats:
+    def plain_constant(self) -> Floats:
         """What the centre of the response adds to the plain coefficients."""
         constant = np.zeros(self.design.width)
         constant[list(self.design.plan[1] or {})] = 1

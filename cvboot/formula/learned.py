@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cvboot import limits
-from cvboot.arrays import Floats, Ints
-from cvboot.errors import DataError, UsageError
+from cvboot.arrays import Floats, Ints, Rows
+from cvboot.errors import NotEstimable, UsageError
 from cvboot.formula.evaluate import Value, numeric
 from cvboot.formula.frame import Frame
 from cvboot.formula.polynomials import Polynomials
@@ -19,19 +19,6 @@ from cvboot.formula.variables import BASES, SCALERS, is_learned
 from cvboot.phrases import quote
 
 
-class NotEstimable(DataError):
-    """The training rows cannot determine a model. Other models may still go on."""
-
-    def __init__(self, reason: str) -> None:
-        hint = "use a simpler model, or more rows."
-        super().__init__("not_estimable", f"The model cannot be estimated: {reason}.", hint)
-        self.reason = reason
-
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        """It is sent back from worker processes."""
-        return type(self), (self.reason,)
-
-
 def width(node: Node) -> int:
     """How many columns a numeric variable has."""
     if node.is_call("poly"):
@@ -39,7 +26,7 @@ def width(node: Node) -> int:
     return _Spline(node).width if node.is_call(*BASES) else 1
 
 
-def learn(node: Node, frame: Frame, train: Ints | slice) -> Floats:
+def learn(node: Node, frame: Frame, train: Rows) -> Floats:
     """A variable on all rows, shaped (width, rows), having learned from the `train` rows alone."""
     lookup = partial(_lookup, frame, train)
     if node.is_call("poly"):
@@ -55,7 +42,7 @@ def learn(node: Node, frame: Frame, train: Ints | slice) -> Floats:
     return values
 
 
-def _lookup(frame: Frame, train: Ints | slice, node: Node) -> Value | None:
+def _lookup(frame: Frame, train: Rows, node: Node) -> Value | None:
     if not node.is_call(*SCALERS):
         return frame.values.get(node)
     x = numeric(arguments(node, "x")["x"], partial(_lookup, frame, train))
@@ -64,7 +51,7 @@ def _lookup(frame: Frame, train: Ints | slice, node: Node) -> Value | None:
     return np.asarray((x - seen.mean()) / spread)
 
 
-def _orthonormal(node: Node, x: Floats, train: Ints | slice, degree: int) -> Floats:
+def _orthonormal(node: Node, x: Floats, train: Rows, degree: int) -> Floats:
     """R's poly(): columns of unit length on the training rows."""
     seen = x[train]
     if len(np.unique(seen)) <= degree:
@@ -89,7 +76,7 @@ class _Spline:
             self.width = whole_number(given["df"], "df", least, limits.DESIGN_COLUMNS)
         self.shares = np.linspace(0, 1, 2 + (self.width - least) * (self.knots is None))
 
-    def basis(self, x: Floats, train: Ints | slice) -> Floats:
+    def basis(self, x: Floats, train: Rows) -> Floats:
         from scipy.interpolate import BSpline
 
         marks = np.quantile(x[train], self.shares)

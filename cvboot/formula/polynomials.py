@@ -40,7 +40,8 @@ class Polynomials:
             return cls(centre, spread)
         spread = spread * _norm((x - centre) / spread)
         t = (x - centre) / spread
-        steps, before, current, norm = [], np.ones(1), t, np.ones(1)
+        one: Floats = np.ones(1)
+        steps, before, current, norm = [], one, t, one
         for _ in range(degree - 1):
             product = t * current
             shift = _mean(product * current)
@@ -62,7 +63,8 @@ class Polynomials:
     def at(self, x: Floats) -> list[Floats]:
         """P0, P1, ... at x."""
         t = self.linear(x)
-        values, last_norm = [np.ones(1), t], np.ones(1)
+        last_norm: Floats = np.ones(1)
+        values = [last_norm, t]
         for shift, norm in self.steps:
             values.append(((t - shift) * values[-1] - last_norm * values[-2]) * (1 / norm))
             last_norm = norm
@@ -73,7 +75,7 @@ class Polynomials:
         count = len(self.steps) + 2
         table = np.zeros((count, count, *self.centre.shape))
         table[0, 0] = 1
-        last_norm = np.zeros(1)
+        last_norm: Floats = np.zeros(1)
         for k, (shift, norm) in enumerate([(np.zeros(1), np.ones(1)), *self.steps]):
             times_t = (np.roll(table[k], 1, axis=0) - self.centre * table[k]) / self.spread
             table[k + 1] = (times_t - shift * table[k] - last_norm * table[k - 1]) / norm

@@ -1,10 +1,11 @@
 """The response of a formula, as numbers that its family can model."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvboot.arrays import Floats
+from cvboot.arrays import EVERY_ROW, Bools, Floats, Rows
 from cvboot.data.categories import Categories, number_label
 from cvboot.data.csv.numbers import MISSING
 from cvboot.data.table import Table
@@ -15,18 +16,80 @@ from cvboot.formula.syntax import Node, arguments
 from cvboot.formula.terms import Formula
 from cvboot.formula.variables import SCALERS, is_learned
 from cvboot.phrases import as_argument, listing, quote
-from cvboot.settings import Family
 
 
 @dataclass(frozen=True)
 class Response:
+    """What a model is fitted to, with one value of each array for each row."""
+
     name: str
     values: Floats
     # For a binomial response, the value that counts as 1.
     success: str | None = None
+    # A gaussian row has variance σ²/weight; any other counts so many times. None if all are 1.
+    weights: Floats | None = None
+    # A part of the linear predictor whose coefficient is 1.
+    offset: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Rows | Bools) -> "Response":
+        weights = None if self.weights is None else self.weights[rows]
+        offset = None if self.offset is None else self.offset[rows]
+        return replace(self, values=self.values[rows], weights=weights, offset=offset)
+
+    def weighted(self, per_row: Floats) -> Floats:
+        """Values, with rows on the last axis, times the weights."""
+        return per_row if self.weights is None else per_row * self.weights
+
+    def offset_at(self, rows: Rows = EVERY_ROW) -> Floats | float:
+        return 0.0 if self.offset is None else self.offset[rows]
+
+    def variances_at(self, rows: Rows = EVERY_ROW) -> Floats | float:
+        """Of gaussian rows, in units of σ²."""
+        return 1.0 if self.weights is None else 1 / self.weights[rows]
+
+    def variance(self) -> float:
+        """Of the values, weighted, with divisor n. It is exactly zero for a constant."""
+        shifted = self.values - self.values[0]
+        centred = shifted - np.average(shifted, weights=self.weights)
+        return float(np.average(centred * centred, weights=self.weights))
 
 
-def read_response(formulas: list[Formula], frame: Frame, table: Table, family: Family) -> Response:
+def _is_count(values: Floats) -> Bools:
+    return np.asarray((values >= 0) & (values % 1 == 0))
+
+
+def _is_binary(values: Floats) -> Bools:
+    return np.asarray((values == 0) | (values == 1))
+
+
+@dataclass(frozen=True)
+class Support:
+    """The values that a family can model."""
+
+    description: str
+    # Tests each value; None if all will do.
+    contains: Callable[[Floats], Bools] | None = None
+    hint: str | None = None
+    # Whether two labels can stand for 0 and 1.
+    is_binary: bool = False
+
+
+REALS = Support("a number")
+COUNTS = Support(
+    "a count",
+    _is_count,
+    "for a rate, model the count, as in claims ~ x + offset(log(exposure)).",
+)
+BINARY = Support("0 or 1", _is_binary, "write a test, as in I(y > 5).", is_binary=True)
+
+
+def read_response(
+    formulas: list[Formula], frame: Frame, table: Table, support: Support
+) -> Response:
+    """The response that the formulas share, on the frame's rows."""
     node = formulas[0].response
     for other in formulas:
         if other.response != node:
@@ -35,42 +98,37 @@ def read_response(formulas: list[Formula], frame: Frame, table: Table, family: F
                 "would be on different scales."
             )
             raise UsageError("different_responses", message, "compare models of one response.")
-        _refuse_learning(other, family)
+        _refuse_learning(other, support)
     column = frame.values.get(node)
-    if isinstance(column, Categories) and (family is Family.BINOMIAL or not column.is_logical):
-        return _two_levels(node, column.compact(), family)
-    values = learned.learn(node, frame, slice(None))[0]
-    if family is not Family.GAUSSIAN:
-        is_binomial = family is Family.BINOMIAL
-        wrong = (values < 0) | (values % 1 != 0) | ((values > 1) & is_binomial)
-        if wrong.any():
-            at = int(wrong.argmax())
-            message = (
-                f"A {family} response must be {'0 or 1' if is_binomial else 'a count'}, but "
-                f"{node.text} is {number_label(float(values[at]))} on "
-                f"{table.locate(int(frame.rows[at]))}."
-            )
-            hint = "write a test, as in I(y > 5)." if is_binomial else "use --family gaussian."
-            raise DataError("bad_response", message, hint)
+    if isinstance(column, Categories) and (support.is_binary or not column.is_logical):
+        return _two_levels(node, column.compact(), support)
+    values = learned.learn(node, frame, EVERY_ROW)[0]
+    if support.contains and not (is_valid := support.contains(values)).all():
+        at = int(is_valid.argmin())
+        message = (
+            f"In this family the response must be {support.description}, but {node.text} is "
+            f"{number_label(float(values[at]))} on {table.locate(int(frame.rows[at]))}."
+        )
+        raise DataError("bad_response", message, support.hint)
     success = "1" if node.kind == "name" else "TRUE"
-    return Response(node.text, values, success if family is Family.BINOMIAL else None)
+    return Response(node.text, values, success if support.is_binary else None)
 
 
-def _refuse_learning(formula: Formula, family: Family) -> None:
+def _refuse_learning(formula: Formula, support: Support) -> None:
     """With an intercept, scale(y) is only a change of units. Anything more would leak."""
     node = formula.response
-    is_units = node.is_call(*SCALERS) and formula.has_intercept and family is Family.GAUSSIAN
+    is_units = node.is_call(*SCALERS) and formula.has_intercept and support.contains is None
     if is_learned(arguments(node, "x")["x"] if is_units else node):
         message = f"The response {quote(node.text)} would depend on held-out rows."
         raise UsageError("leak", message, "model the column itself; --metric r2 has no units.")
 
 
-def _two_levels(node: Node, column: Categories, family: Family) -> Response:
+def _two_levels(node: Node, column: Categories, support: Support) -> Response:
     count = len(column.levels)
-    if family is not Family.BINOMIAL or count != 2:
+    if not support.is_binary or count != 2:
         message = f"The response {node.text} holds text: {listing(column.levels, 4)}."
         hint = "for two values, add --family binomial; otherwise test for one, as in I(y == 'a')."
-        if family is Family.BINOMIAL:
+        if support.is_binary:
             hint = "a binomial response has two values; to test for one, write I(y == 'a')."
         if markers := set(column.levels) & set(MISSING):
             options = " ".join(f"--na {as_argument(marker)}" for marker in sorted(markers))

@@ -1,10 +1,9 @@
-"""A formula as a response and a list of terms. formulaic does the algebra, on placeholders."""
+"""A formula as a response and a list of terms."""
 
+import itertools
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import NamedTuple
 
 from cvboot import diagnostics, limits
 from cvboot.data.table import Table
@@ -80,9 +79,7 @@ def build_formula(tree: Node, table: Table, reserved: Collection[str]) -> Formul
         message = f"The response {quote(response.text)} is not a value of the row itself."
         raise UsageError("syntax", message, "put a column, without lag(), left of ~.")
     algebra = _Algebra(table, [name for name in table.names if name not in {*own, *reserved}])
-    expression = algebra.write(tree.args[1])
-    factors = list(algebra.placeholders)
-    terms = [tuple(factors[at] for at in term) for term in _expand(expression.text)]
+    terms = sorted(algebra.expand(tree.args[1]), key=len)
     kept = tuple(term for term in terms if not _is_just(term, response))
     found = [diagnostics.response_dropped(response.text)] if len(kept) < len(terms) else []
     formula = Formula(tree.text, response, kept, algebra.has_intercept, tuple(found))
@@ -111,96 +108,83 @@ def _refuse_leak(formula: Formula, own: set[str]) -> None:
     raise UsageError("leak", message, "remove one: a model cannot know what it predicts.")
 
 
-@lru_cache(maxsize=limits.MODELS)
-def _expand(expression: str) -> tuple[tuple[int, ...], ...]:
-    """The terms of an expression in placeholders v0, v1, ..., main effects first."""
-    from formulaic.parser import DefaultFormulaParser
-
-    terms = DefaultFormulaParser(include_intercept=False).get_terms(expression).root
-    numbered = (tuple(int(factor.expr[1:]) for factor in term.factors) for term in terms)
-    return tuple(sorted(numbered, key=len))
-
-
-class _Written(NamedTuple):
-    text: str
-    # A bound, known before the expansion, so that a huge one is never started.
-    most_terms: int
-
-
-_NOTHING = _Written("", 0)
-
-
 class _Algebra:
-    """Writes a right-hand side with placeholders, so that formulaic never sees a user's text."""
+    """Wilkinson and Rogers' notation, as R reads it. It notes any 0 or 1 that it passes."""
 
     def __init__(self, table: Table, others: list[str]) -> None:
+        """`others` are the columns that `.` stands for."""
         self.table, self.others = table, others
-        self.placeholders: dict[Factor, str] = {}
         self.has_intercept = True
 
-    def write(self, node: Node, is_added: bool = True) -> _Written:
+    def expand(self, node: Node, is_added: bool = True) -> list[Term]:
         if node.kind == "number" and node.number in (0, 1):
             self.has_intercept = bool(node.number) == is_added
-            return _NOTHING
+            return []
         if node.kind == "name" and node.head == ".":
-            columns = (Node("name", name, text=name) for name in self.others)
-            written = self.sum((True, self.placeholder(Factor(column))) for column in columns)
+            terms: list[Term] = [(Factor(Node("name", name, text=name)),) for name in self.others]
         elif node.is_operator("+", "-"):
-            written = self.sum(self.summands(node, is_added))
+            terms = self._sum(node, is_added)
         elif node.is_operator("^"):
-            written = self.power(node)
+            terms = self._power(node)
         elif node.is_operator("*", ":", "/", "%in%"):
-            written = self.product(node)
+            terms = self._product(node)
         else:
-            written = self.placeholder(_factor(node, self.table))
-        _limit_terms(written.most_terms, node)
-        return written
+            terms = [(_factor(node, self.table),)]
+        _limit_terms(len(terms), node)
+        return terms
 
-    def placeholder(self, factor: Factor) -> _Written:
-        return _Written(self.placeholders.setdefault(factor, f"v{len(self.placeholders)}"), 1)
-
-    def summands(self, node: Node, is_added: bool) -> Iterator[tuple[bool, _Written]]:
+    def _sum(self, node: Node, is_added: bool) -> list[Term]:
+        terms: dict[frozenset[Factor], Term] = {}
         for part in node.args if node.head == "+" else [node]:
             if part.is_operator("-"):
-                yield False, self.write(part.args[0], not is_added)
+                for term in self.expand(part.args[0], not is_added):
+                    terms.pop(frozenset(term), None)
             else:
-                yield True, self.write(part, is_added)
+                for term in self.expand(part, is_added):
+                    terms.setdefault(frozenset(term), term)
+            _limit_terms(len(terms), node)
+        return list(terms.values())
 
-    def sum(self, parts: Iterator[tuple[bool, _Written]]) -> _Written:
-        pieces: list[str] = []
-        most = 0
-        for is_added, part in parts:
-            if part.text and (is_added or pieces):
-                pieces += ["+" if is_added else "-", part.text]
-                most += part.most_terms * is_added
-        return _Written(f"({' '.join(pieces[1:])})", most) if pieces else _NOTHING
-
-    def product(self, node: Node) -> _Written:
-        left, right = (self.write(arg) for arg in node.args)
-        if not left.text or not right.text:
+    def _product(self, node: Node) -> list[Term]:
+        left, right = (self.expand(arg) for arg in node.args)
+        if not left or not right:
             raise _needs_identity(node, "has a side with no terms")
-        a, b = left.most_terms, right.most_terms
-        most = {"*": a + b + a * b, ":": a * b, "/": a + b, "%in%": a}[node.head]
+        if node.head == "/":
+            return _distinct([*left, *_crossed([_joined(left)], right)])
         if node.head == "%in%":
-            factors = sorted({at for term in _expand(right.text) for at in term})
-            return _Written(":".join([left.text, *(f"v{at}" for at in factors)]), most)
-        if node.head == "/" and not _expand(left.text):
-            raise _needs_identity(node, "has a side with no terms")
-        return _Written(f"({left.text} {node.head} {right.text})", most)
+            return _crossed(left, [_joined(right)])
+        # A huge expansion is refused before it is started.
+        _limit_terms(len(left) * len(right), node)
+        crossed = _crossed(left, right)
+        return crossed if node.head == ":" else _distinct([*left, *right, *crossed])
 
-    def power(self, node: Node) -> _Written:
-        base = self.write(node.args[0])
-        if base.most_terms < 2 and node.args[0].head != ".":
+    def _power(self, node: Node) -> list[Term]:
+        base = self.expand(node.args[0])
+        if len(base) < 2 and node.args[0].head != ".":
             raise _needs_identity(node, f"would mean just {node.args[0].text} in a formula")
         order = whole_number(node.args[1], "order of interactions", 1, 1000)
-        count = len(_expand(base.text))
-        order = min(order, count)
-        most = sum(math.comb(count, size) for size in range(1, order + 1))
-        _limit_terms(most, node)
-        # formulaic's own power lists every tuple of terms; products drop the repeats as they go.
-        terms = (":".join(f"v{at}" for at in term) for term in _expand(base.text))
-        flat = f"({' + '.join(terms)})"
-        return _Written(f"({' * '.join([flat] * order)})", most) if order else _NOTHING
+        sizes = range(1, min(order, len(base)) + 1)
+        _limit_terms(sum(math.comb(len(base), size) for size in sizes), node)
+        return _distinct(
+            _joined(terms) for size in sizes for terms in itertools.combinations(base, size)
+        )
+
+
+def _joined(terms: Iterable[Term]) -> Term:
+    """The interaction of all the factors in some terms."""
+    return tuple(dict.fromkeys(factor for term in terms for factor in term))
+
+
+def _crossed(left: Iterable[Term], right: Iterable[Term]) -> list[Term]:
+    return _distinct(map(_joined, itertools.product(left, right)))
+
+
+def _distinct(terms: Iterable[Term]) -> list[Term]:
+    """a:b is b:a. The first spelling stays."""
+    firsts: dict[frozenset[Factor], Term] = {}
+    for term in terms:
+        firsts.setdefault(frozenset(term), term)
+    return list(firsts.values())
 
 
 def _limit_terms(count: int, node: Node) -> None:

@@ -1,15 +1,41 @@
-"""A model fitted to one set of training rows."""
+"""A model fitted to one set of training rows, and its predictions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints
-from cvboot.formula.design import Basis, Rows
+from cvboot import parallel
+from cvboot.arrays import Floats, Ints, Rows
+from cvboot.diagnostics import Diagnostic
+from cvboot.formula.columns import term_name
+from cvboot.formula.design import Basis, Design
+from cvboot.models.families import GAUSSIAN, Family
+from cvboot.models.linalg import is_estimable
 from cvboot.models.predictive import Predictive
-from cvboot.models.triangle import is_estimable, pieces
-from cvboot.settings import Family
+from cvboot.models.r_factor import pieces
+
+
+@dataclass(frozen=True)
+class ArErrors:
+    """The autoregressive part of a fit, with one value for each training row."""
+
+    coefficients: Floats
+    steps: Ints
+    residuals: Floats
+    # One-step errors, scaled to the variance σ².
+    innovations: Floats
+    # Of the residuals' covariance matrix, in units of σ².
+    log_det: float
+
+
+@dataclass(frozen=True)
+class FitSummary:
+    """What one fit learned, without the rows that it learned from."""
+
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    terms: Sequence[str] | None = None
+    alpha: float | None = None
 
 
 @dataclass(frozen=True)
@@ -21,64 +47,106 @@ class Fit:
     coefficients: Floats
     # (width, any): directions in which the training rows leave the coefficients free.
     null: Floats
-    family: Family = Family.GAUSSIAN
-    # Zero where the fit is exact up to rounding. For other families, the deviance.
+    family: Family = GAUSSIAN
+    # Zero where the fit is exact up to rounding. For a GLM, -2 log likelihood, up to a constant.
     rss: float = 0.0
-    # (columns, columns): W with W Wᵀ = (XᵀX)⁻¹, the X weighted for other families.
-    root: Floats | None = None
+    # (columns, columns): R⁻¹R⁻ᵀ = (XᵀWX)⁻¹, with a GLM's working weights or whitened for AR errors.
+    r_inverse: Floats | None = None
     aliased: Sequence[int] = ()
+    # A GLM's categories whose rows all have one outcome, and the columns that only those determine.
+    pure_categories: Sequence[str] = ()
+    unbounded: Sequence[int] = ()
     # Set where the model chose among terms.
     terms: Sequence[int] | None = None
     alpha: float | None = None
+    # Set for a series, even one whose errors are of order 0.
+    ar: ArErrors | None = None
+    diagnostics: Sequence[Diagnostic] = ()
 
     @property
-    def offset(self) -> float:
-        """Least squares works on the centred response."""
-        return float(self.basis.centre[0]) if self.family is Family.GAUSSIAN else 0.0
+    def n_parameters(self) -> int:
+        return len(self.columns) + len(self.unbounded) + self.ar_order
+
+    @property
+    def ar_order(self) -> int:
+        return 0 if self.ar is None else len(self.ar.coefficients)
+
+    @property
+    def constant(self) -> float:
+        """What is added to X·β, as least squares works on the centred response."""
+        return float(self.basis.centre[0]) if self.family.is_least_squares else 0.0
 
     def plain_coefficients(self) -> Floats:
         """For plain powers, by column of the design; NaN where the rows do not determine one."""
         matrix = self.basis.to_plain
         values = matrix @ self.coefficients
-        if self.family is Family.GAUSSIAN:
-            values = values + self.basis.plain_offset
+        if self.family.is_least_squares:
+            values = values + self.basis.plain_constant
         return np.where(is_estimable(matrix, self.null), values, np.nan)
 
-    def parameters(self) -> dict[str, float]:
-        design, values = self.basis.design, self.plain_coefficients()
-        shown = {*self.columns.tolist(), *self.aliased}
-        order = [at for at in design.in_formula_order() if at in shown]
-        return {design.columns[at].name: float(values[at]) for at in order}
+    def summary(self, with_parameters: bool = True) -> FitSummary:
+        design = self.basis.design
+        terms = None
+        if self.terms is not None:
+            terms = [term_name(design.formula.terms[at]) for at in self.terms]
+        parameters: dict[str, float] = {}
+        if with_parameters:
+            shown = {*self.columns.tolist(), *self.aliased, *self.unbounded}
+            parameters = design.named(self.plain_coefficients(), shown)
+            if self.ar is not None:
+                parameters = with_ar(parameters, design, self.ar.coefficients, self.rss / self.n)
+        return FitSummary(parameters, terms, self.alpha)
 
 
-def predict(fits: Sequence[Fit], rows: Rows, is_student: bool) -> list[Predictive]:
+def with_ar(
+    coefficients: dict[str, float], design: Design, ar: Floats, variance: float
+) -> dict[str, float]:
+    """A series' parameters: the coefficients, then any α = μ(1 - Σρ), each ρ, and σ."""
+    own = {}
+    if len(ar) and design.formula.has_intercept and design.width == 1:
+        own["alpha"] = coefficients["Intercept"] * (1 - float(ar.sum()))
+    for lag, rho in enumerate(ar.tolist(), 1):
+        own["rho" if len(ar) == 1 else f"rho{lag}"] = rho
+    own["sigma"] = float(np.sqrt(variance))
+    # A predictor may well be called alpha or sigma.
+    return coefficients | {f"({k})" if k in coefficients else k: v for k, v in own.items()}
+
+
+def predict(fits: Sequence[Fit], rows: Rows, is_student: bool = False) -> list[Predictive]:
     """Predictions of fits that share a basis, so that the rows are built once."""
     basis = fits[0].basis
     coefficients = np.array([fit.coefficients for fit in fits])
-    offsets = np.array([[fit.offset] for fit in fits])
-    locations, leverages = [], []
-    for piece in pieces(rows, basis.design):
-        x = basis.block(piece)[:-1]
+    constants = np.array([[fit.constant] for fit in fits])
+
+    def of_piece(piece: Rows) -> tuple[Floats, Floats]:
+        x = basis.predict_block(piece)
         with np.errstate(all="ignore"):
-            location = coefficients @ x + offsets
-        for fit, row in zip(fits, location, strict=True):
+            locations = coefficients @ x + constants + basis.response.offset_at(piece)
+        for fit, location in zip(fits, locations, strict=True):
             if fit.null.size:
-                row[~is_estimable(x.T, fit.null)] = np.nan
-        locations.append(location)
-        leverages.append([_leverage(fit, x) for fit in fits if is_student])
+                location[~is_estimable(x.T, fit.null)] = np.nan
+        return locations, np.array([_leverage(fit, x) for fit in fits if is_student])
+
+    locations, leverages = zip(*parallel.in_threads(of_piece, pieces(rows, basis)), strict=True)
+    variances = basis.response.variances_at(rows)
     leverage = np.hstack(leverages) if is_student else [None] * len(fits)
-    return list(map(_predictive, fits, np.hstack(locations), leverage))
+    return [
+        _predictive(fit, location, variances, own)
+        for fit, location, own in zip(fits, np.hstack(locations), leverage, strict=True)
+    ]
 
 
 def _leverage(fit: Fit, x: Floats) -> Floats:
-    assert fit.root is not None
-    return np.asarray(np.square(fit.root.T @ x[fit.columns]).sum(axis=0))
+    assert fit.r_inverse is not None
+    return np.asarray(np.square(fit.r_inverse.T @ x[fit.columns]).sum(axis=0))
 
 
-def _predictive(fit: Fit, location: Floats, leverage: Floats | None) -> Predictive:
-    if fit.family is not Family.GAUSSIAN:
+def _predictive(
+    fit: Fit, location: Floats, variances: Floats | float, leverage: Floats | None
+) -> Predictive:
+    if not fit.family.is_least_squares:
         return Predictive(fit.family, location)
     rss = fit.rss or np.nan
     if leverage is None:
-        return Predictive.normal(location, np.sqrt(rss / fit.n))
-    return Predictive.student(location, rss, fit.n - len(fit.columns), leverage)
+        return Predictive.normal(location, np.sqrt(rss / fit.n * variances))
+    return Predictive.student(location, rss, fit.n - len(fit.columns), variances + leverage)

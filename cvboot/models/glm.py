@@ -1,80 +1,183 @@
-"""Logistic and Poisson regression by statsmodels."""
+"""A GLM on some columns of a design, and what to do where its likelihood has no maximum."""
 
-import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from statsmodels.genmod import families
-from statsmodels.genmod.generalized_linear_model import GLM
 
-from cvboot.arrays import Floats, Ints
-from cvboot.formula.design import Rows
-from cvboot.formula.learned import NotEstimable
+from cvboot.arrays import Floats, Ints, Rows
+from cvboot.errors import NotEstimable
+from cvboot.formula.cells import CategoryCells
+from cvboot.formula.columns import INTERCEPT, term_name
+from cvboot.formula.design import Basis
+from cvboot.formula.response import Response
+from cvboot.models import statsmodels_fits
+from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit
-from cvboot.models.least_squares import usable_rank
-from cvboot.models.predictive import Predictive
-from cvboot.models.triangle import Triangle, r_factor
-from cvboot.settings import Family
+from cvboot.models.linalg import qr_r
+from cvboot.models.newton import Likelihood, Maxima
+from cvboot.models.r_factor import RFactor, factorise
+from cvboot.phrases import listing
 
-_FAMILIES = {Family.BINOMIAL: families.Binomial, Family.POISSON: families.Poisson}
-
-
-def fit_glm(triangle: Triangle, rows: Rows, columns: Ints, family: Family) -> Fit:
-    basis, rank = triangle.basis, usable_rank(triangle, columns)
-    x = basis.block(rows)[rank.kept].T
-    solved, deviance, root = solve(x, basis.design.response[rows], family)
-    coefficients = np.zeros(basis.design.width)
-    coefficients[rank.kept] = solved
-    aliased = rank.dropped.tolist()
-    return Fit(basis, len(x), rank.kept, coefficients, rank.null, family, deviance, root, aliased)
+SEPARATION_HINT = "leave out such a term, or use more rows."
+# At a maximum, a further Newton step moves no η by more than this share of 1 + |η|.
+_AT_MAXIMUM = 1e-6
+# Clearing a term of blame for separation takes a fit, and only improves a message.
+_MOST_SEARCHES = 12
 
 
-def solve(x: Floats, y: Floats, family: Family) -> tuple[Floats, float, Floats]:
-    """Coefficients, deviance and a root of their covariance, for a full-rank `x`."""
-    if not x.shape[1]:
+def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily) -> Fit:
+    """Rows of a category that has only one outcome are left out.
+
+    Its coefficient would run to infinity and fit them exactly, so the others' maximum is the
+    likelihood's own limit.
+    """
+    basis, whole_rank = factor.basis, factor.rank(columns)
+    pure = _pure_categories(basis, factor.rows, columns, family)
+    rank = factorise(basis, pure.other_rows).rank(columns) if pure.names else whole_rank
+    if not len(rank.kept):
         raise NotEstimable("it has no terms")
-    model = GLM(y, x, family=_FAMILIES[family](), hasconst=False)
-    # Its warnings of separation miss cases, so the result is judged here instead.
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        # Newton's method is several times faster; IRLS is surer from a poor start.
-        for options in (_newton(x, y, family), {"maxiter": 60, "atol": 1e-10, "rtol": 1e-12}):
-            try:
-                coefficients = model.fit(**options).params
-                fitted = Predictive(family, x @ coefficients)
-                root, is_maximum = _curvature(x, y, fitted)
-            except (ValueError, np.linalg.LinAlgError):
-                continue
-            if is_maximum:
-                return coefficients, float(model.family.deviance(y, fitted.mean)), root
-            if "atol" in options and fitted.sd.min() < 1e-4:
-                raise separation(family)
+    x = basis.predict_block(pure.other_rows)[rank.kept].T
+    response = basis.response[pure.other_rows]
+    coefficients = np.zeros(basis.design.width)
+    coefficients[rank.kept], r_inverse = _maximum(x, response, family, basis, rank.kept)
+    linear = x @ coefficients[rank.kept] + response.offset_at()
+    return Fit(
+        basis,
+        factor.n,
+        rank.kept,
+        coefficients,
+        rank.null,
+        family,
+        rss=-2 * float(response.weighted(family.log_kernel(response.values, linear)).sum()),
+        r_inverse=r_inverse,
+        aliased=whole_rank.dropped.tolist(),
+        pure_categories=pure.names,
+        unbounded=np.setdiff1d(whole_rank.kept, rank.kept).tolist(),
+    )
+
+
+class _PureCategories(NamedTuple):
+    names: list[str]
+    other_rows: Rows
+
+
+def _pure_categories(basis: Basis, rows: Rows, columns: Ints, family: GlmFamily) -> _PureCategories:
+    design, names = basis.design, []
+    terms = {design.columns[at].term for at in columns.tolist()}
+    candidates = [
+        cells for term, cells in design.cells_of_categorical_terms.items() if term in terms
+    ]
+    sides = family.limit_side(basis.response.values) if candidates else np.zeros(0)
+    # Leaving out one category's rows can leave another with a single outcome.
+    while cells := next((c for c in candidates if _in_pure_cell(c, rows, sides).any()), None):
+        positions, is_pure = np.arange(len(design))[rows], _in_pure_cell(cells, rows, sides)
+        if is_pure.all():
+            raise separation(family, [cells.label])
+        firsts = np.unique(cells.codes[positions[is_pure]], return_index=True)[1]
+        names += [cells.name(row) for row in positions[is_pure][firsts].tolist()]
+        rows = positions[~is_pure]
+    return _PureCategories(names, rows)
+
+
+def _in_pure_cell(cells: CategoryCells, rows: Rows, sides: Floats) -> Ints:
+    codes = cells.codes[rows]
+    return np.asarray((np.abs(np.bincount(codes, sides[rows])) == np.bincount(codes))[codes])
+
+
+def _maximum(
+    x: Floats, response: Response, family: GlmFamily, basis: Basis, columns: Ints
+) -> tuple[Floats, Floats]:
+    """statsmodels' coefficients, and R⁻¹ of the information matrix there.
+
+    Its warnings miss cases of separation, and its steps are never shortened. So where it has not
+    reached a maximum, our own search either proves that there is none, or gives it a better start.
+    """
+    with np.errstate(all="ignore"):
+        coefficients, _ = statsmodels_fits.glm(x, response, family, _start(x, response, family))
+        r_inverse, is_maximum = _curvature(x, response, family, coefficients)
+        if is_maximum:
+            return coefficients, r_inverse
+        start, own = _search(x, response, family)
+        if own.separated[0]:
+            raise separation(family, _separating_terms(x, response, family, basis, columns))
+        if own.found[0]:
+            # A mean that has rounded to its limit adds nothing, and is 0/0 to statsmodels.
+            means = family.mean(x @ start + response.offset_at())
+            rows = np.flatnonzero((family.variance(means) > 0) | (means != response.values))
+            coefficients, converged = statsmodels_fits.glm(x[rows], response[rows], family, start)
+            if converged and np.isfinite(coefficients).all():
+                return coefficients, _curvature(x, response, family, coefficients)[0]
     raise NotEstimable("the fit did not converge")
 
 
-def separation(family: Family) -> NotEstimable:
-    what = "the two outcomes" if family is Family.BINOMIAL else "the zero counts"
-    return NotEstimable(f"the predictors separate {what} (separation), so no fit exists")
+def _search(x: Floats, response: Response, family: GlmFamily) -> tuple[Floats, Maxima]:
+    """The coefficients at which our own Newton's method ends, and what it found there."""
+    start = _start(x, response, family)
+    r_inverse, _ = _curvature(x, response, family, start)
+    q, linear = x @ r_inverse, x @ start + response.offset_at()
+    likelihood = Likelihood(family, q, response.values, linear, lambda w: (q.T * w[:, None]) @ q)
+    maxima = likelihood.maximise(response.weighted(np.ones(len(x)))[None])
+    return start + r_inverse @ maxima.delta_beta[0], maxima
 
 
-def _newton(x: Floats, y: Floats, family: Family) -> dict[str, object]:
-    start = np.zeros(x.shape[1])
-    if family is Family.POISSON:
-        start = np.linalg.lstsq(x.T @ x, x.T @ np.log((y + y.mean()) / 2 + 1e-8))[0]
-    return {
-        "start_params": start,
-        "method": "newton",
-        "maxiter": 15,
-        "optim_hessian": "eim",
-        "skip_hessian": True,
-    }
+def _start(x: Floats, response: Response, family: GlmFamily) -> Floats:
+    """Least squares on the link of values half way to their mean, which keeps the link finite."""
+    y = response.values
+    targets = np.nan_to_num(family.link((y + y.mean()) / 2), posinf=20, neginf=-20)
+    return np.asarray(np.linalg.lstsq(x.T @ x, x.T @ (targets - response.offset_at()))[0])
 
 
-def _curvature(x: Floats, y: Floats, fitted: Predictive) -> tuple[Floats, bool]:
-    """A root of the covariance, and whether the fit is a true maximum.
+def _curvature(
+    x: Floats, response: Response, family: GlmFamily, coefficients: Floats
+) -> tuple[Floats, bool]:
+    """R⁻¹ of the information matrix, and whether this is a true maximum.
 
     There, a Newton step is nil. Under separation it moves some rows by about 1, however far the
-    fit has gone.
+    fit has gone, or the information has run out.
     """
-    mean = np.clip(fitted.mean, 1e-14, 1 - 1e-14 if fitted.family is Family.BINOMIAL else None)
-    root = np.linalg.inv(r_factor(x * np.sqrt(fitted.variance_at(mean))[:, None]))
-    step = np.abs(x @ (root @ (root.T @ (x.T @ (y - mean))))).max()
-    return root, bool(step < 1e-5)
+    linear = x @ coefficients + response.offset_at()
+    scores, information = map(
+        response.weighted, family.score_and_information(response.values, linear)
+    )
+    r = qr_r(x * np.sqrt(information)[:, None])
+    if not np.isfinite(r).all() or not np.diag(r).all():
+        return np.eye(len(r)), False
+    r_inverse = np.linalg.inv(r)
+    changes = x @ (r_inverse @ (r_inverse.T @ (scores @ x)))
+    # Once a mean has rounded to its limit, its row no longer pulls, and a step can look nil.
+    is_informed = np.abs(r_inverse).max() < 1e6
+    return r_inverse, bool(
+        is_informed and (np.abs(changes) < _AT_MAXIMUM * (1 + np.abs(linear))).all()
+    )
+
+
+def _separating_terms(
+    x: Floats, response: Response, family: GlmFamily, basis: Basis, columns: Ints
+) -> list[str]:
+    """The terms with a column that separates by itself, or else a set that needs every member."""
+    design, sides = basis.design, family.limit_side(response.values)
+    terms = np.array([design.columns[at].term for at in columns])
+    involved = terms[[_separates(values, sides) for values in x.T]]
+    if not len(involved):
+        is_kept = np.ones(len(terms), bool)
+        for term in np.setdiff1d(terms, [INTERCEPT])[::-1][:_MOST_SEARCHES]:
+            without = is_kept & (terms != term)
+            if without.any() and _search(x[:, without], response, family)[1].separated[0]:
+                is_kept = without
+        involved = terms[is_kept]
+    return [term_name(design.formula.terms[term]) for term in np.setdiff1d(involved, [INTERCEPT])]
+
+
+def _separates(values: Floats, sides: Floats) -> bool:
+    """Whether a threshold parts the rows that gain from a rise from those that gain from a fall."""
+    if not np.ptp(values) or not (sides >= 0).any() or not (sides <= 0).any():
+        return False
+    not_falling, not_rising = values[sides >= 0], values[sides <= 0]
+    return bool(not_falling.min() >= not_rising.max() or not_falling.max() <= not_rising.min())
+
+
+def separation(family: GlmFamily, terms: Sequence[str] = ()) -> NotEstimable:
+    subject = f"{listing(terms)} can" if terms else "the predictors can"
+    reason = f"{subject} tell {family.separable} apart exactly (separation), so no fit exists"
+    return NotEstimable(reason, SEPARATION_HINT)

@@ -4,12 +4,12 @@ Everything is on the scale of correlations. With G the predictors' correlation m
 correlations with the response, the slopes b minimise bᵀGb/2 - cᵀb + α‖b‖₁.
 """
 
-import warnings
-
 import numpy as np
 
+from cvboot import host
 from cvboot.arrays import Floats
-from cvboot.formula.learned import NotEstimable
+from cvboot.errors import NotEstimable
+from cvboot.models import tolerances
 
 # Coordinate descent stops at this duality gap, as a share of the response's variance.
 _TOLERANCE = 1e-4
@@ -23,33 +23,42 @@ def lasso_path(correlation: Floats, alphas: Floats) -> Floats:
 
     `correlation` is that of the predictors and, last, the response.
     """
-    slopes, gaps = _descend(correlation, alphas)
+    rows = _rows_like(correlation)
+    slopes, gaps = _descend(rows, alphas)
     for at in np.flatnonzero(gaps > _TOLERANCE).tolist():
-        slopes[:, at] = _finish(correlation, alphas[at], slopes[:, max(at - 1, 0)])
+        slopes[:, at] = _finish(rows, alphas[at], slopes[:, max(at - 1, 0)])
     return slopes
 
 
 def lasso_solution(correlation: Floats, alpha: float) -> Floats:
     """The slopes at one alpha, to rounding error."""
     strongest = np.abs(correlation[-1, :-1]).max(initial=alpha)
-    slopes, _ = _descend(correlation, np.geomspace(strongest, alpha, 10))
-    return _finish(correlation, alpha, slopes[:, -1])
+    rows = _rows_like(correlation)
+    slopes, _ = _descend(rows, np.geomspace(strongest, alpha, 10))
+    return _finish(rows, alpha, slopes[:, -1])
 
 
-def _descend(correlation: Floats, alphas: Floats) -> tuple[Floats, Floats]:
+def _rows_like(correlation: Floats) -> Floats:
+    """Any rows [X y] with the same moments give the same lasso; these are the fewest."""
+    values, vectors = np.linalg.eigh(correlation)
+    is_kept = values > tolerances.ROUNDING * values[-1]
+    is_kept[-1] = True
+    return np.asfortranarray(
+        (vectors * np.sqrt(np.maximum(values, 0) * is_kept.sum()))[:, is_kept].T
+    )
+
+
+def _descend(rows: Floats, alphas: Floats) -> tuple[Floats, Floats]:
     """Slopes along the path, each started from the one before, and their duality gaps."""
     import sklearn
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import lasso_path as coordinate_descent
 
-    if len(correlation) == 1:
+    if rows.shape[1] == 1:
         return np.zeros((0, len(alphas))), np.zeros(len(alphas))
-    # Any rows with the same moments give the same lasso; these are the fewest.
-    values, vectors = np.linalg.eigh(correlation)
-    rows = np.asfortranarray((vectors * np.sqrt(np.maximum(values, 0) * len(values))).T)
     x, y = rows[:, :-1], rows[:, -1]
-    with warnings.catch_warnings(), sklearn.config_context(skip_parameter_validation=True):
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    unchecked = sklearn.config_context(skip_parameter_validation=True)
+    with host.ignoring_warnings(ConvergenceWarning), unchecked:
         _, slopes, gaps = coordinate_descent(
             x,
             y,
@@ -63,18 +72,20 @@ def _descend(correlation: Floats, alphas: Floats) -> tuple[Floats, Floats]:
     return slopes, gaps
 
 
-def _finish(correlation: Floats, alpha: float, start: Floats) -> Floats:
+def _finish(rows: Floats, alpha: float, start: Floats) -> Floats:
     """The exact solution, by an active-set method from `start`.
 
     Given the signs s of the non-zero slopes, the minimum solves G b = c - α s. Each step goes
     towards it until a slope reaches zero, or else adds the predictor whose gradient most exceeds
     α. Every step lowers the objective, and collinear predictors do not slow it.
     """
-    gram, target = correlation[:-1, :-1], correlation[-1, :-1]
+    x, y = rows[:, :-1] / np.sqrt(len(rows)), rows[:, -1] / np.sqrt(len(rows))
+    target = y @ x
     slopes, signs = start.copy(), np.sign(start)
     for _ in range(100 + 50 * len(slopes)):
         active = np.flatnonzero(signs)
-        system = gram[np.ix_(active, active)] + _JITTER * np.eye(len(active))
+        columns = x[:, active]
+        system = columns.T @ columns + _JITTER * np.eye(len(active))
         now = slopes[active]
         best = np.linalg.solve(system, target[active] - alpha * signs[active])
         crossing = np.flatnonzero(best * signs[active] < 0)
@@ -88,7 +99,7 @@ def _finish(correlation: Floats, alpha: float, start: Floats) -> Floats:
             slopes[leaving] = signs[leaving] = 0
             continue
         slopes[active] = best
-        gradient = np.where(signs, 0, target - gram[:, active] @ best)
+        gradient = np.where(signs, 0, (y - columns @ best) @ x)
         if np.abs(gradient).max(initial=0) <= alpha * (1 + 1e-9):
             return slopes
         entering = np.abs(gradient).argmax()

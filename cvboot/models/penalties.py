@@ -2,18 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 
 from cvboot.arrays import Floats
+from cvboot.errors import NotEstimable
 from cvboot.formula.design import Basis
-from cvboot.formula.learned import NotEstimable
+from cvboot.models import tolerances
 from cvboot.models.fit import Fit
 from cvboot.models.lasso import lasso_path, lasso_solution
-from cvboot.models.triangle import Triangle, gram
-from cvboot.settings import Penalty
+from cvboot.models.r_factor import RFactor, gram
 from cvboot.splits.folds import Folds
 
+
+class Penalty(StrEnum):
+    RIDGE = "ridge"
+    LASSO = "lasso"
+
+
+PENALTIES = {penalty.value: penalty for penalty in Penalty}
 # Ridge's grid is absolute, as the predictors are standardised. The lasso's is relative to the
 # least alpha that drops every term.
 _GRIDS = {Penalty.RIDGE: np.logspace(4, -7, 56), Penalty.LASSO: np.logspace(0, -4, 49)}
@@ -37,7 +45,7 @@ class _Standardised:
         squares = products[np.ix_(used, used)] / products[0, 0]
         covariance = squares - np.outer(self.means, self.means)
         variances = np.diag(covariance)
-        varies = variances > 1e-13 * np.maximum(np.diag(squares), 1e-7)
+        varies = variances > tolerances.CONSTANT * np.maximum(np.diag(squares), 1e-7)
         varies[-1] = variances[-1] > 0
         self.scales = np.sqrt(np.where(varies, variances, 1.0))
         scaled = varies / self.scales
@@ -72,11 +80,11 @@ def _ridge(correlation: Floats, alphas: Floats) -> Floats:
     return np.asarray(vectors @ (along / (np.maximum(values, 0)[:, None] + alphas)))
 
 
-def inner_folds(triangle: Triangle, folds: Folds) -> list[InnerFold]:
+def inner_folds(factor: RFactor, folds: Folds) -> list[InnerFold]:
     if len(folds) < 2:
         raise NotEstimable("there are too few training rows or groups to choose alpha")
-    whole = triangle.r.T @ triangle.r
-    return [_inner_fold(triangle.basis, whole, folds, fold) for fold in range(len(folds))]
+    whole = factor.r.T @ factor.r
+    return [_inner_fold(factor.basis, whole, folds, fold) for fold in range(len(folds))]
 
 
 def _inner_fold(basis: Basis, whole: Floats, folds: Folds, fold: int) -> InnerFold:
@@ -88,33 +96,33 @@ def _inner_fold(basis: Basis, whole: Floats, folds: Folds, fold: int) -> InnerFo
 
 
 def fit_penalised(
-    triangle: Triangle,
+    factor: RFactor,
     width: int,
     penalty: Penalty,
     alpha: float | None,
     inner: Sequence[InnerFold],
 ) -> Fit:
-    moments = _Standardised(triangle.r.T @ triangle.r, width)
+    moments = _Standardised(factor.r.T @ factor.r, width)
     if alpha is None:
         alphas = _GRIDS[penalty]
         if penalty is Penalty.LASSO:
             # As in glmnet: with more columns than rows, smaller alphas only interpolate.
-            least = 0.01 if width > triangle.n else 0
+            least = 0.01 if width > factor.n else 0
             alphas = alphas[alphas >= least] * moments.strongest
         errors = sum(_test_error(fold, width, penalty, alphas) for fold in inner)
         alpha = float(alphas[np.argmin(errors)])
     solved = moments.path(penalty, np.array([alpha]), is_final=True)[:, 0]
-    rss = float(np.square(triangle.r @ solved).sum())
+    rss = float(np.square(factor.r @ solved).sum())
     columns = np.union1d([0], np.flatnonzero(solved[:-1]))
-    design = triangle.basis.design
+    design = factor.basis.design
     terms = sorted({design.columns[at].term for at in columns[1:]})
     return Fit(
-        triangle.basis,
-        triangle.n,
+        factor.basis,
+        factor.n,
         columns,
         solved[:-1],
         np.zeros((design.width, 0)),
-        rss=0.0 if triangle.is_exact(rss) else rss,
+        rss=0.0 if factor.is_exact(rss) else rss,
         terms=terms if penalty is Penalty.LASSO else None,
         alpha=alpha,
     )

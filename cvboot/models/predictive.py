@@ -4,12 +4,21 @@ SciPy is imported late: every report names this module, and some runs need no mo
 """
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
-from cvboot.arrays import Bools, Floats, Ints
-from cvboot.settings import Family
+from cvboot.arrays import Floats, Index, Ints
+from cvboot.formula.response import Response
+from cvboot.models.families import GAUSSIAN, Family, GlmFamily
+
+
+class PredictiveKind(StrEnum):
+    """Of least squares: a normal with the fit's variance, or the exact Student's t."""
+
+    NORMAL = "normal"
+    T = "t"
 
 
 @dataclass(frozen=True)
@@ -17,7 +26,7 @@ class Predictive:
     """`location` is the linear predictor, and NaN where there is no prediction.
 
     A gaussian model is Student's t with `df`, and normal without. Its `scale` is NaN where the
-    training rows were fitted exactly.
+    training rows were fitted exactly. All arrays have one shape.
     """
 
     family: Family
@@ -27,32 +36,42 @@ class Predictive:
 
     @classmethod
     def normal(cls, mean: Floats, sd: Floats | float) -> "Predictive":
-        return cls(Family.GAUSSIAN, mean, np.broadcast_to(sd, mean.shape))
+        return cls(GAUSSIAN, mean, np.broadcast_to(sd, mean.shape))
 
     @classmethod
     def student(
-        cls, mean: Floats, rss: Floats | float, df: Ints | int, leverage: Floats
+        cls, mean: Floats, rss: Floats | float, df: Ints | int, inflation: Floats
     ) -> "Predictive":
-        """Least squares' exact predictive, given x(XᵀX)⁻¹xᵀ for each row."""
-        left = np.broadcast_to(np.where(df > 0, df, np.nan), mean.shape)
-        return cls(Family.GAUSSIAN, mean, np.sqrt(rss / left * (1 + leverage)), left)
+        """Least squares' exact predictive, whose squared scale is RSS/df times the `inflation`.
+
+        That is 1/w + x(XᵀWX)⁻¹xᵀ for a row x of weight w.
+        """
+        freedom = np.broadcast_to(np.where(df > 0, df, np.nan), mean.shape)
+        return cls(GAUSSIAN, mean, np.sqrt(rss / freedom * inflation), freedom)
 
     @classmethod
-    def blank(cls, family: Family, count: int, is_student: bool) -> "Predictive":
-        location, scale, df = np.full((3, count), np.nan)
-        is_gaussian = family is Family.GAUSSIAN
-        return cls(family, location, scale if is_gaussian else None, df if is_student else None)
+    def blank(cls, family: Family, shape: tuple[int, ...], is_student: bool) -> "Predictive":
+        """With no prediction yet. Columns are contiguous, as each horizon is scored apart."""
 
-    def __getitem__(self, rows: Ints | Bools | slice | int) -> "Predictive":
-        return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
+        def nothing() -> Floats:
+            return np.full(shape, np.nan, order="F")
 
-    def __setitem__(self, rows: Ints | Bools | slice, other: "Predictive") -> None:
+        scale = nothing() if family.is_least_squares else None
+        return cls(family, nothing(), scale, nothing() if is_student else None)
+
+    def __getitem__(self, index: Index) -> "Predictive":
+        return replace(self, **{name: array[index] for name, array in self._arrays().items()})
+
+    def __setitem__(self, index: Index, other: "Predictive") -> None:
         for name, array in self._arrays().items():
-            array[rows] = getattr(other, name)
+            array[index] = getattr(other, name)
 
-    def copy(self) -> "Predictive":
-        copies: dict[str, Any] = {name: np.array(array) for name, array in self._arrays().items()}
-        return replace(self, **copies)
+    def writable(self) -> "Predictive":
+        """One that can be assigned to, as a scale may be one number viewed many times."""
+        arrays = {
+            name: np.require(array, requirements="W") for name, array in self._arrays().items()
+        }
+        return replace(self, **arrays)
 
     def _arrays(self) -> dict[str, Any]:
         arrays = {"location": self.location, "scale": self.scale, "df": self.df}
@@ -60,55 +79,39 @@ class Predictive:
 
     @property
     def mean(self) -> Floats:
-        return inverse_link(self.family, self.location)
+        return self.family.mean(self.location)
 
     @property
     def sd(self) -> Floats:
         if self.scale is None:
-            return np.asarray(np.sqrt(self.variance_at(self.mean)))
+            return np.sqrt(self.family.variance(self.mean))
         if self.df is None:
             return self.scale
-        return np.asarray(
-            self.scale * np.sqrt(self.df / np.where(self.df > 2, self.df - 2, np.nan))
-        )
+        return self.scale * np.sqrt(self.df / np.where(self.df > 2, self.df - 2, np.nan))
 
-    def variance_at(self, mean: Floats) -> Floats:
-        """Of a count, or of a yes or no."""
-        return mean if self.family is Family.POISSON else np.asarray(mean * (1 - mean))
-
-    def log_score(self, y: Floats) -> Floats:
+    def log_score(self, observed: Response) -> Floats:
         """Minus the log density of each observed value."""
-        from scipy import special
-
-        if self.family is Family.BINOMIAL:
-            return np.asarray(-special.log_expit((2 * y - 1) * self.location))
-        if self.scale is None:
-            return np.asarray(self.mean - y * self.location + special.gammaln(y + 1))
-        squared = y - self.location
+        if isinstance(self.family, GlmFamily):
+            return -self.family.log_density(observed, self.location)
+        assert self.scale is not None
+        squared = observed.values - self.location
         squared /= self.scale
         squared *= squared
         if self.df is None:
             squared += np.log(2 * np.pi)
             squared /= 2
-            return np.asarray(np.add(squared, np.log(self.scale), out=squared))
-        constant = special.betaln(0.5, self.df / 2) + np.log(self.scale * np.sqrt(self.df))
+            squared += np.log(self.scale)
+            return squared
+        from scipy.special import betaln
+
+        constant = betaln(0.5, self.df / 2) + np.log(self.scale * np.sqrt(self.df))
         return np.asarray(constant + (self.df + 1) / 2 * np.log1p(squared / self.df))
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
-        from scipy import special
+        """The ends of each central interval that holds this share of a gaussian predictive."""
+        from scipy.special import ndtri, stdtrit
 
         assert self.scale is not None
         upper = (1 + level) / 2
-        half = self.scale * (
-            special.ndtri(upper) if self.df is None else special.stdtrit(self.df, upper)
-        )
+        half = self.scale * (ndtri(upper) if self.df is None else stdtrit(self.df, upper))
         return self.location - half, self.location + half
-
-
-def inverse_link(family: Family, linear: Floats) -> Floats:
-    if family is Family.GAUSSIAN:
-        return linear
-    from scipy import special
-
-    with np.errstate(over="ignore"):
-        return np.asarray(special.expit(linear) if family is Family.BINOMIAL else np.exp(linear))

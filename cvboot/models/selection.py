@@ -7,7 +7,8 @@ import numpy as np
 from cvboot.arrays import Floats, Ints
 from cvboot.formula.columns import term_margins
 from cvboot.formula.design import Design
-from cvboot.models.triangle import ALIASED, Triangle
+from cvboot.models.r_factor import RFactor
+from cvboot.models.tolerances import ALIASED
 
 # The BIC, up to a constant, of the chosen columns with each of several additions.
 Criterion = Callable[[Ints, Sequence[Ints]], Floats]
@@ -33,9 +34,9 @@ def columns_of(chosen: Sequence[int], terms: Mapping[int, Ints]) -> Ints:
     return np.unique(np.concatenate([_INTERCEPT, *(terms[term] for term in chosen)]))
 
 
-def top(triangle: Triangle, terms: Mapping[int, Ints], count: int) -> list[int]:
+def top(factor: RFactor, terms: Mapping[int, Ints], count: int) -> list[int]:
     """A term of several columns counts by its multiple correlation."""
-    rss, _ = _after_adding(triangle, _INTERCEPT, list(terms.values()))
+    rss, _ = _after_adding(factor, _INTERCEPT, list(terms.values()))
     return [list(terms)[at] for at in np.argsort(rss, kind="stable")[:count]]
 
 
@@ -57,32 +58,31 @@ def forward(design: Design, terms: Mapping[int, Ints], bic: Criterion) -> list[i
     return chosen
 
 
-def gaussian_bic(triangle: Triangle, chosen: Ints, additions: Sequence[Ints]) -> Floats:
-    n = triangle.n
-    rss, rank = _after_adding(triangle, chosen, additions)
+def gaussian_bic(factor: RFactor, chosen: Ints, additions: Sequence[Ints]) -> Floats:
+    """n log RSS + p log n, with each of the `additions` to the `chosen` columns."""
+    n = factor.n
+    rss, rank = _after_adding(factor, chosen, additions)
     # Exact fits tie, so that rounding does not decide between them.
-    rss = np.where(triangle.is_exact(rss), np.finfo(float).tiny, rss)
+    rss = np.where(factor.is_exact(rss), np.finfo(float).tiny, rss)
     return np.where(rank < n, n * np.log(rss) + rank * np.log(n), np.inf)
 
 
-def _after_adding(
-    triangle: Triangle, chosen: Ints, additions: Sequence[Ints]
-) -> tuple[Floats, Ints]:
+def _after_adding(factor: RFactor, chosen: Ints, additions: Sequence[Ints]) -> tuple[Floats, Ints]:
     """The RSS and the rank with each addition."""
-    least = ALIASED * np.sqrt(triangle.n)
-    span = _span(triangle.r[:, chosen], least)
-    rest = triangle.r - span @ (span.T @ triangle.r)
-    y = rest[:, -1]
-    lengths = np.linalg.norm(rest, axis=0)
+    least = ALIASED * np.sqrt(factor.n)
+    span = _span(factor.r[:, chosen], least)
+    remainder = factor.r - span @ (span.T @ factor.r)
+    y = remainder[:, -1]
+    lengths = np.linalg.norm(remainder, axis=0)
     is_new = lengths > least
-    directions = rest * (is_new / np.maximum(lengths, least))
+    directions = remainder * (is_new / np.maximum(lengths, least))
     alone = np.square(y[:, None] - directions * (y @ directions)).sum(axis=0)
     results = []
     for columns in additions:
         if len(columns) == 1:
             results.append((alone[columns[0]], is_new[columns[0]]))
         else:
-            added = _span(rest[:, columns], least)
+            added = _span(remainder[:, columns], least)
             results.append((np.square(y - added @ (y @ added)).sum(), added.shape[1]))
     rss, gained = np.array(results, float).reshape(-1, 2).T
     return rss, span.shape[1] + gained

@@ -2,20 +2,38 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cvboot.errors import FileError
-from cvboot.report.envelope import SCHEMA_VERSION, Document, dig
+from cvboot.report.envelope import SCHEMA_VERSION, Document, dig, has_answer
 
 
 @dataclass(frozen=True)
 class Baseline:
-    path: Path
+    # None for a result that was handed over in Python.
+    path: Path | None
     # By the value of --by; a single result is under None, and serves every group.
     documents: Mapping[str | None, Document]
+
+    @classmethod
+    def of(cls, path: Path | None, documents: Sequence[Any]) -> "Baseline":
+        if not documents:
+            raise _unusable(path, "it is empty")
+        for document in documents:
+            version = dig(document, "schema_version")
+            if not isinstance(version, int) or not isinstance(document.get("by", ""), str):
+                raise _unusable(path, "it is not a result of cvboot")
+            if version > SCHEMA_VERSION:
+                raise _unusable(path, f"its schema_version, {version}, is from a newer cvboot")
+        by_group = {document.get("by"): _with_family(document) for document in documents}
+        if len(by_group) < len(documents):
+            raise _unusable(path, "it holds the results of several runs")
+        if not any(map(has_answer, documents)):
+            raise _unusable(path, "it records a run that failed")
+        return cls(path, by_group)
 
     def comparable_with(self, document: Document, values: Collection[str]) -> Document | None:
         """The earlier result for this one's group, if the `values` mean the same in both."""
@@ -39,11 +57,8 @@ class Baseline:
             new = ours[aspect]
             # What a result does not record cannot be held against it.
             if old is not None and new is not None and old != new:
-                message = (
-                    f"The baseline {self.path} cannot be used: its {aspect} is {old}, not {new}."
-                )
                 hint = "run with the options that made it, or save a new one with --json."
-                raise FileError("bad_baseline", message, hint)
+                raise _unusable(self.path, f"its {aspect} is {old}, not {new}", hint)
 
 
 def _meaning(document: Document, values: Collection[str]) -> dict[str, Any]:
@@ -78,20 +93,7 @@ def read_baseline(path: Path) -> Baseline:
         raise _unusable(path, str(error.strerror)) from None
     except (ValueError, RecursionError):
         raise _unusable(path, "it is not JSON") from None
-    if not documents:
-        raise _unusable(path, "it is empty")
-    for document in documents:
-        version = document.get("schema_version") if isinstance(document, dict) else None
-        if not isinstance(version, int) or not isinstance(document.get("by", ""), str):
-            raise _unusable(path, "it is not a result of cvboot")
-        if version > SCHEMA_VERSION:
-            raise _unusable(path, f"its schema_version, {version}, is from a newer cvboot")
-    by_group = {document.get("by"): _with_family(document) for document in documents}
-    if len(by_group) < len(documents):
-        raise _unusable(path, "it holds the results of several runs")
-    if all("error" in document for document in documents):
-        raise _unusable(path, "it records a run that failed")
-    return Baseline(path, by_group)
+    return Baseline.of(path, documents)
 
 
 def _json_values(text: str) -> Iterator[Any]:
@@ -108,6 +110,10 @@ def _with_family(document: Document) -> Document:
     return {"family": named[1] if named else "gaussian"} | document
 
 
-def _unusable(path: Path, why: str) -> FileError:
-    hint = "save one with --json, to a file that this run does not overwrite."
-    return FileError("bad_baseline", f"The baseline {path} cannot be used: {why}.", hint)
+def _unusable(
+    path: Path | None,
+    why: str,
+    hint: str = "save one with --json, to a file that this run does not overwrite.",
+) -> FileError:
+    name = f"The baseline {path}" if path else "The baseline"
+    return FileError("bad_baseline", f"{name} cannot be used: {why}.", hint)

@@ -2,22 +2,52 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.bootstrap.results import Statistic
-from cvboot.report.curves import DegreeCurves, spans_decades
-from cvboot.report.page import Page
-from cvboot.report.words import heading
-from cvboot.validation.results import Model
+from cvboot.report.formatting import capitalised
+from cvboot.report.terminal import Page
+from cvboot.resampling.results import Statistic
+from cvboot.validation.results import CVResult, ModelResult
 
+_LOG_AXIS_RATIO = 30
 _WIDEST = 78
 _NARROWEST = 36
 # plotext has one figure for the whole process.
 _PLOTEXT_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class DegreeCurves:
+    # Models that differ only in degree, under the name of what they share.
+    families: dict[str, list[ModelResult]]
+    metric_name: str
+    is_log: bool
+    has_test: bool
+
+
+def degree_curves(result: CVResult) -> DegreeCurves | None:
+    models = [model for model in result.models if model.has_estimate and model.degree is not None]
+    if len({model.degree for model in models}) < 2:
+        return None
+    by_order = len({model.ar for model in models}) > 1
+    families: dict[str, list[ModelResult]] = {}
+    for model in models:
+        name = f"{model.formula}, AR({model.ar})" if by_order else model.formula
+        families.setdefault(name, []).append(model)
+    values = [value for m in models for value in (m.score.estimate, m.in_sample, m.test)]
+    has_test = any(math.isfinite(m.test) and m.test != m.score.estimate for m in models)
+    is_log = not result.metric.higher_is_better and spans_decades(values)
+    return DegreeCurves(families, result.metric.label, is_log, has_test)
+
+
+def spans_decades(values: Sequence[float]) -> bool:
+    finite = [value for value in values if math.isfinite(value)]
+    return min(finite) > 0 and max(finite) > _LOG_AXIS_RATIO * min(finite)
 
 
 class Chart(NamedTuple):
@@ -40,7 +70,7 @@ def show_chart(page: Page, draw: Callable[[Page], Chart | None]) -> None:
         page.draw(chart.picture)
 
 
-def degree_chart(curves: DegreeCurves, best: Model, page: Page) -> Chart | None:
+def degree_chart(curves: DegreeCurves, best: ModelResult, page: Page) -> Chart | None:
     families = curves.families.items()
     name, models = next(((n, ms) for n, ms in families if any(m is best for m in ms)))
     series = {("+", "in-sample"): [model.in_sample for model in models]}
@@ -70,8 +100,9 @@ def degree_chart(curves: DegreeCurves, best: Model, page: Page) -> Chart | None:
     figure.ruler("x").ticks(degrees.tolist(), [str(degree) for degree in degrees])
     figure.ruler("y").ticks(*(axis.log_ticks() if is_log else axis.ticks(5)))
     key = ", ".join(f"{marker} {label}" for marker, label in reversed(series))
-    scale, of = ", log scale" * is_log, f" of {name}" * (len(families) > 1)
-    title = f"{heading(curves.metric_name)} by degree{of}{scale} ({key})"
+    scale = ", log scale" if is_log else ""
+    of = f" of {name}" if len(families) > 1 else ""
+    title = f"{capitalised(curves.metric_name)} by degree{of}{scale} ({key})"
     return Chart(title, figure.build().string(colorless=True))
 
 

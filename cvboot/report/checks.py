@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from cvboot.errors import UsageError
 from cvboot.formula.evaluate import Value, numeric
 from cvboot.formula.syntax import Node, name_argument, parse
 from cvboot.phrases import quote, suggest
-from cvboot.report.baseline import Baseline, read_baseline
+from cvboot.report.baseline import Baseline
 from cvboot.report.conditions import (
     BASELINE,
     Direction,
@@ -27,7 +26,7 @@ from cvboot.report.conditions import (
 )
 from cvboot.report.document import number
 from cvboot.report.envelope import Document, dig
-from cvboot.settings import Metric
+from cvboot.validation.metrics import METRICS
 
 _ROW_COUNTS = ("rows_read", "rows_used", "rows_dropped", "rows_unscored")
 # Where each value is: in the result, in its best model, or in a statistic.
@@ -35,7 +34,7 @@ _OF_RUNS = {name: ("data", name) for name in _ROW_COUNTS} | {"groups_absent": ("
 _OF_COMPARISONS = {"nested": ("nested", "estimate")} | {
     f"test.{name}": ("test_data", name) for name in _ROW_COUNTS
 }
-_OF_MODELS = {metric.key: ("metrics", metric.key) for metric in Metric} | {
+_OF_MODELS = {metric.key: ("metrics", metric.key) for metric in METRICS.values()} | {
     name: (name,) for name in ("coverage", "degree", "in_sample", "test")
 }
 _OF_STATISTICS = {name: (name,) for name in ("estimate", "se", "failed")} | {
@@ -54,11 +53,11 @@ class Checks:
     baseline: Baseline | None
 
     @classmethod
-    def parse(cls, texts: Sequence[str], baseline: Path | None, is_bootstrap: bool) -> "Checks":
+    def parse(cls, texts: Sequence[str], baseline: Baseline | None, is_bootstrap: bool) -> "Checks":
         names = [*_OF_RUNS] if is_bootstrap else [*_OF_MODELS, *_OF_COMPARISONS, *_OF_RUNS]
         calls = [*_OF_STATISTICS] if is_bootstrap else []
         conditions = parse_conditions(texts, names, calls, baseline is not None)
-        return cls(conditions, read_baseline(baseline) if baseline else None)
+        return cls(conditions, baseline)
 
     def judge(self, document: Document) -> list[Document]:
         """The outcome of each check, then of any safeguard that the result trips."""

@@ -8,8 +8,8 @@ import numpy as np
 from cvboot.errors import UsageError
 from cvboot.formula.evaluate import FUNCTIONS, numeric, require_listed
 from cvboot.formula.syntax import COMPARISONS, Node, parse
+from cvboot.options import refuse
 from cvboot.phrases import quote, suggest
-from cvboot.settings import refuse
 
 BASELINE = "baseline."
 

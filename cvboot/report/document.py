@@ -1,36 +1,44 @@
-"""A result as plain data for JSON. docs/result.schema.json describes it."""
+"""What an analysis found, as plain data for JSON. docs/result.schema.json describes it."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
-from cvboot.bootstrap.results import Interval, Resampled, Statistic
 from cvboot.data.counts import RowCounts
 from cvboot.diagnostics import Diagnostic
+from cvboot.models.fit import FitSummary
 from cvboot.report.envelope import Document
-from cvboot.validation.results import Comparison, Fitted, FoldScores, Model, Score
+from cvboot.resampling.results import BootstrapResult, Interval, Statistic
+from cvboot.validation.metrics import metrics_of
+from cvboot.validation.results import CVResult, FoldScores, ModelResult, Score
 
-Result = Comparison | Resampled
+Findings = CVResult | BootstrapResult
 
 
-def of_result(
-    result: Result, more_diagnostics: Iterable[Diagnostic], lists_folds: bool
-) -> Document:
-    if isinstance(result, Comparison):
-        own = _comparison(result, lists_folds and result.lists_folds)
-    else:
-        own = _resampled(result)
-    response = result.response
+def describe(findings: Findings, more_diagnostics: Iterable[Diagnostic]) -> Document:
+    """All but the folds, which can be millions; `with_folds` adds those."""
+    response, notes = findings.response, (*more_diagnostics, *findings.diagnostics)
     return {
-        "description": result.description,
-        "response": response and {"name": response.name, "success": response.success},
-        "data": _rows(result.rows),
-        **_reading(result.rows),
-        **own,
-        "warnings": [vars(diagnostic) for diagnostic in (*more_diagnostics, *result.diagnostics)],
+        "description": findings.description,
+        "response": None
+        if response is None
+        else {"name": response.name, "success": response.success},
+        "family": findings.family.name,
+        "data": _rows(findings.rows),
+        **_reading(findings.rows),
+        **(_comparison(findings) if isinstance(findings, CVResult) else _bootstrap(findings)),
+        "warnings": [{"code": note.code, "message": note.message} for note in notes],
     }
+
+
+def with_folds(document: Document, findings: Findings) -> Document:
+    """Fill in each model's list of folds, where the run lists them."""
+    if isinstance(findings, CVResult) and findings.lists_folds:
+        for described, model in zip(document["models"], findings.models, strict=True):
+            described["folds"] = [fold for scores in model.folds for fold in _folds(scores)]
+    return document
 
 
 def number(value: float) -> float | None:
@@ -50,42 +58,52 @@ def _rows(rows: RowCounts) -> Document:
 
 
 def _reading(rows: RowCounts) -> Document:
-    dropped = [vars(each) for each in rows.missing]
+    dropped = [
+        {"column": each.column, "markers": list(each.markers), "rows": each.rows}
+        for each in rows.missing
+    ]
     return {"dropped": dropped, "rows_without_lag": rows.without_lag, "notes": list(rows.notes)}
 
 
-def _comparison(result: Comparison, lists_folds: bool) -> Document:
+def _comparison(result: CVResult) -> Document:
     document: Document = {
-        "family": result.family,
-        "metric": result.metric,
+        "metric": result.metric.name,
+        "predictive": result.predictive.value,
         "best": result.best,
         "simplest": result.simplest,
-        "models": [_model(model, result, lists_folds) for model in result.models],
+        "models": [_model(model, result) for model in result.models],
     }
     if result.test_rows:
         document["test_data"] = _rows(result.test_rows)
         document |= {f"test_{name}": value for name, value in _reading(result.test_rows).items()}
     if result.nested:
-        document["nested"] = _score(result.nested.score) | {"wins": result.nested.wins}
+        document["nested"] = _score(result.nested.score, result) | {
+            "wins": list(result.nested.wins)
+        }
     if result.future:
         naive = result.future.last_value
         document["level"] = result.future.level
-        document["last_value"] = _score(naive.score) | _forecasts(naive) | _difference(naive)
+        document["last_value"] = (
+            _score(naive.score, result) | _forecasts(naive) | _difference(naive)
+        )
     return document
 
 
-def _score(score: Score) -> Document:
-    metrics = dict.fromkeys(("mse", "rmse", "mae", "r2", "log_score"))
-    metrics |= {metric.key: number(value) for metric, value in score.metrics.items()}
-    summary = _fields(score, "estimate", "se", "pooled")
-    return summary | {"n_scored": score.n_scored, "metrics": metrics}
+def _score(score: Score, result: CVResult) -> Document:
+    metrics = {
+        each.key: number(score.metrics.get(each, math.nan)) for each in metrics_of(result.family)
+    }
+    return _fields(score, "estimate", "se", "pooled") | {
+        "n_scored": score.n_scored,
+        "metrics": metrics,
+    }
 
 
-def _difference(model: Model) -> Document:
+def _difference(model: ModelResult) -> Document:
     return {"difference": _fields(model.difference, "estimate", "se")}
 
 
-def _forecasts(model: Model) -> Document:
+def _forecasts(model: ModelResult) -> Document:
     horizons = [
         {"horizon": step.horizon} | _fields(step, "estimate", "se", "coverage")
         for step in model.horizons
@@ -93,33 +111,41 @@ def _forecasts(model: Model) -> Document:
     return {"coverage": number(model.coverage), "horizons": horizons}
 
 
-def _model(model: Model, result: Comparison, lists_folds: bool) -> Document:
+def _model(model: ModelResult, result: CVResult) -> Document:
     document: Document = {"label": model.label, "formula": model.formula, "degree": model.degree}
-    document |= _score(model.score) | _fields(model, "in_sample", "test") | _difference(model)
-    document |= {"reason": model.reason, "n_parameters": model.n_parameters} | _fitted(model.fitted)
-    if model.chosen is not None:
-        document["times_chosen"] = model.chosen
+    document |= (
+        _score(model.score, result) | _fields(model, "in_sample", "test") | _difference(model)
+    )
+    document["reason"] = model.failure.reason if model.failure else None
+    document |= {"n_parameters": model.n_parameters} | _summary(model.summary)
+    if model.times_chosen is not None:
+        document["times_chosen"] = dict(model.times_chosen)
     if result.future:
         document |= {"ar": model.ar} | _forecasts(model)
-    listed = model.folds if lists_folds else ()
-    return document | {"folds": [fold for scores in listed for fold in _folds(scores)]}
+    return document | {"folds": []}
 
 
-def _fitted(fitted: Fitted) -> Document:
-    parameters: Mapping[str, float | None] = {k: number(v) for k, v in fitted.parameters.items()}
-    present = {"parameters": parameters or None, "terms": fitted.terms, "alpha": fitted.alpha}
+def _summary(summary: FitSummary) -> Document:
+    parameters = {name: number(value) for name, value in summary.parameters.items()}
+    terms = None if summary.terms is None else list(summary.terms)
+    present = {"parameters": parameters or None, "terms": terms, "alpha": summary.alpha}
     return {name: value for name, value in present.items() if value is not None}
 
 
-def _folds(scores: FoldScores) -> Iterator[Document]:
-    round = scores.round
-    columns = (round.n_train.tolist(), round.n_test.tolist())
-    values = (_numbers(scores.train_score), _numbers(scores.score))
-    rows = zip(_fold_names(round.labels), *columns, *values, strict=True)
+def _folds(folds: FoldScores) -> Iterator[Document]:
+    repeat = folds.repeat
+    sizes = (repeat.n_train.tolist(), repeat.n_test.tolist())
+    rows = zip(
+        _fold_names(repeat.labels),
+        *sizes,
+        _numbers(folds.train_scores),
+        _numbers(folds.scores),
+        strict=True,
+    )
     for at, (name, n_train, n_test, train_score, score) in enumerate(rows):
-        fold = {"repeat": round.repeat, "fold": name, "n_train": n_train, "n_test": n_test}
+        fold = {"repeat": repeat.number, "fold": name, "n_train": n_train, "n_test": n_test}
         fold["train_score"], fold["score"] = train_score, score
-        yield fold | _fitted(scores.fitted[at]) if at in scores.fitted else fold
+        yield fold | _summary(folds.summaries[at]) if at in folds.summaries else fold
 
 
 def _fold_names(labels: Ints | Iterable[str]) -> list[int] | list[str]:
@@ -131,7 +157,7 @@ def _fold_names(labels: Ints | Iterable[str]) -> list[int] | list[str]:
     return list(labels)
 
 
-def _resampled(result: Resampled) -> Document:
+def _bootstrap(result: BootstrapResult) -> Document:
     return {
         "formula": result.formula,
         "method": result.method,
@@ -145,11 +171,14 @@ def _statistic(statistic: Statistic, level: float) -> Document:
     def ends(interval: Interval) -> Document:
         return _fields(interval, "lower", "upper")
 
-    return {
+    document = {
         "name": statistic.name,
         **_fields(statistic, "estimate", "se", "se_error", "bias", "classical_se"),
         "failed": statistic.failed,
-        "ci": {"method": statistic.interval.method, "level": level} | ends(statistic.interval),
+        "ci": {"method": statistic.interval.method.value, "level": level}
+        | ends(statistic.interval),
         "percentile": ends(statistic.percentile),
-        **({"prediction": ends(statistic.prediction)} if statistic.prediction else {}),
     }
+    return (
+        document | {"prediction": ends(statistic.prediction)} if statistic.prediction else document
+    )

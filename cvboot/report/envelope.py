@@ -1,9 +1,12 @@
 """What every JSON result starts with, and the form of a failed run. It needs no NumPy."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from cvboot import __version__
 from cvboot.errors import CvbootError
+from cvboot.phrases import listing
+from cvboot.report.formatting import describe_check
+from cvboot.version import __version__
 
 # Stored results are read back by --baseline: a change of meaning needs a new version and a
 # migration in baseline.py. New fields need neither.
@@ -34,3 +37,28 @@ def dig(value: Any, *keys: Any) -> Any:
     except (LookupError, TypeError):
         return None
     return value
+
+
+def has_answer(document: Document) -> bool:
+    return "error" not in document
+
+
+def messages_of(documents: Sequence[Document], with_checks: bool) -> list[tuple[str, str]]:
+    """The kind and text of each distinct message, with its groups unless it holds for all."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for document in documents:
+        found = [("Warning", warning["message"]) for warning in document["warnings"]]
+        if error := document.get("error"):
+            found += [("Error", error["message"]), ("Hint", error["hint"])]
+        if with_checks:
+            found += [
+                ("", describe_check(check)) for check in document["checks"] if not check["passed"]
+            ]
+        for message in found:
+            groups.setdefault(message, []).append(document.get("by", ""))
+    column, answered = documents[0].get("by_column"), sum(map(has_answer, documents))
+    messages = []
+    for (kind, text), own in groups.items():
+        is_general = not column or (kind == "Warning" and len(own) == answered > 1)
+        messages.append((kind, text if is_general else f"[{column} {listing(own, 5)}] {text}"))
+    return messages

@@ -11,11 +11,11 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from cvboot import parallel
-from cvboot.arrays import Floats, Ints
-from cvboot.bootstrap.results import Resampled
+from cvboot.arrays import Floats, Ints, Times
+from cvboot.report.formatting import escape_controls
 from cvboot.report.outputs import OutputFile
-from cvboot.report.words import escape_controls
-from cvboot.validation.results import Comparison, Model, Predictions
+from cvboot.resampling.results import BootstrapResult
+from cvboot.validation.results import CVResult, ModelResult, Predictions
 
 _ROWS_AT_ONCE = 2**16
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
@@ -37,13 +37,13 @@ def _numbers(values: Floats) -> pa.Array:
     return pa.array(values, mask=~np.isfinite(values))
 
 
-class CsvFile:
+class CsvExport:
     """Takes one result, or under --by one for each group."""
 
     def __init__(self, output: OutputFile) -> None:
         self.output, self.has_header = output, False
 
-    def add(self, result: Comparison | Resampled, group: str | None) -> None:
+    def add(self, result: CVResult | BootstrapResult, group: str | None) -> None:
         for columns in _tables(result, is_long=group is not None):
             table = pa.table(list(columns.values()), list(columns))
             if group is not None:
@@ -70,15 +70,15 @@ class CsvFile:
             file.write(text)
 
 
-def _tables(result: Comparison | Resampled, is_long: bool) -> Iterable[Columns]:
-    if isinstance(result, Comparison):
+def _tables(result: CVResult | BootstrapResult, is_long: bool) -> Iterable[Columns]:
+    if isinstance(result, CVResult):
         return (_predictions(result, m, each) for m in result.models for each in m.predictions)
     if is_long:
         return _long_replicates(result)
     return [{each.name: _numbers(each.replicates) for each in result.statistics}]
 
 
-def _long_replicates(result: Resampled) -> Iterator[Columns]:
+def _long_replicates(result: BootstrapResult) -> Iterator[Columns]:
     """Groups may differ in their coefficients, so they cannot share one set of columns."""
     for each in result.statistics:
         yield {
@@ -88,26 +88,24 @@ def _long_replicates(result: Resampled) -> Iterator[Columns]:
         }
 
 
-def _predictions(result: Comparison, model: Model, predictions: Predictions) -> Columns:
-    round = predictions.round
-    order = np.argsort(round.rows, kind="stable")
-    rows, predictive = round.rows[order], predictions.predictive[order]
-    folds, y = (
-        np.repeat(np.arange(len(round.sizes)), round.sizes)[order],
-        result.response.values[rows],
-    )
+def _predictions(result: CVResult, model: ModelResult, predictions: Predictions) -> Columns:
+    repeat = predictions.repeat
+    order = np.argsort(repeat.rows, kind="stable")
+    rows, predictive = repeat.rows[order], predictions.predictive[order]
+    folds = np.repeat(np.arange(len(repeat.sizes)), repeat.sizes)[order]
+    observed = result.response[rows]
     with np.errstate(all="ignore"):
         columns = {
             "model": _labels([model.label], np.zeros(len(rows), np.int8)),
             "row": result.file_rows[rows],
-            "repeat": np.full(len(rows), round.repeat),
-            "fold": round.labels[folds]
-            if isinstance(round.labels, np.ndarray)
-            else _labels(round.labels, folds),
-            "observed": y,
+            "repeat": np.full(len(rows), repeat.number),
+            "fold": repeat.labels[folds]
+            if isinstance(repeat.labels, np.ndarray)
+            else _labels(repeat.labels, folds),
+            "observed": observed.values,
             "predicted": _numbers(predictive.mean),
             "sd": _numbers(predictive.sd),
-            "log_score": _numbers(predictive.log_score(y)),
+            "log_score": _numbers(predictive.log_score(observed)),
         }
     if result.future:
         lower, upper = predictive.interval(result.future.level)
@@ -117,7 +115,7 @@ def _predictions(result: Comparison, model: Model, predictions: Predictions) -> 
     return columns
 
 
-def _times(times: Floats) -> Any:
+def _times(times: Times) -> Any:
     """Dates in the coarsest unit that loses nothing."""
     if times.dtype.kind != "M":
         return (

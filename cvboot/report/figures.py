@@ -1,10 +1,9 @@
 """--plot: the picture of a result, with matplotlib."""
 
 import io
-import logging
 import math
 import textwrap
-import warnings
+import threading
 from typing import Any
 
 import matplotlib
@@ -12,16 +11,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cvboot import diagnostics
-from cvboot.arrays import Floats
-from cvboot.bootstrap.results import Resampled
+from cvboot import diagnostics, host
+from cvboot.arrays import Ints
 from cvboot.diagnostics import Diagnostic
-from cvboot.report.charts import histogram_of
-from cvboot.report.curves import DegreeCurves, degree_curves, spans_decades
+from cvboot.report.charts import DegreeCurves, degree_curves, histogram_of, spans_decades
+from cvboot.report.formatting import capitalised, escape_controls
 from cvboot.report.outputs import OutputFile
-from cvboot.report.words import METRIC_NAMES, escape_controls, heading
-from cvboot.settings import Family
-from cvboot.validation.results import Comparison, Future, Model, Sketch
+from cvboot.resampling.results import BootstrapResult
+from cvboot.validation.results import CVResult, FittedCurves, ModelResult, SeriesResult
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
@@ -42,11 +39,13 @@ _STYLE: Any = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "cvboot",
 }
+# matplotlib has one style for the whole process.
+_STYLE_LOCK = threading.Lock()
 _MOST_POINTS = 4000
 _MOST_HISTOGRAMS = 12
 
 
-def save_figure(result: Comparison | Resampled, output: OutputFile) -> list[Diagnostic]:
+def save_figure(result: CVResult | BootstrapResult, output: OutputFile) -> list[Diagnostic]:
     """Draw the result, or say why not: a picture must never cost the result."""
     try:
         picture = _render(result, output.path.suffix[1:].lower())
@@ -58,10 +57,13 @@ def save_figure(result: Comparison | Resampled, output: OutputFile) -> list[Diag
     return []
 
 
-def _render(result: Comparison | Resampled, kind: str) -> bytes:
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
-        figure = _histograms(result) if isinstance(result, Resampled) else _comparison(result)
+def _render(result: CVResult | BootstrapResult, kind: str) -> bytes:
+    with (
+        _STYLE_LOCK,
+        matplotlib.rc_context(_STYLE),
+        host.ignoring_warnings(UserWarning, RuntimeWarning),
+    ):
+        figure = _histograms(result) if isinstance(result, BootstrapResult) else _comparison(result)
         figure.suptitle(_wrapped(result.description, 64), x=0.01, ha="left", weight="bold", size=11)
         # Without a date, the same run gives the same file.
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
@@ -70,7 +72,7 @@ def _render(result: Comparison | Resampled, kind: str) -> bytes:
     return picture.getvalue()
 
 
-def _comparison(result: Comparison) -> Figure:
+def _comparison(result: CVResult) -> Figure:
     curves, best = degree_curves(result), result.models[result.best]
     panels = 2 if result.future and len(result.models) > 1 else 1
     figure = Figure((6.5, 1 + 3.2 * panels), layout="constrained")
@@ -81,8 +83,8 @@ def _comparison(result: Comparison) -> Figure:
         _degrees(axes[-1], curves, best)
     elif len(result.models) > 1:
         _models(axes[-1], result)
-    elif result.sketch:
-        _fit(axes[0], result, result.sketch, best)
+    elif result.curves:
+        _fit(axes[0], result, result.curves, best)
     elif not result.future:
         _predicted(axes[0], result, best)
     return figure
@@ -115,7 +117,7 @@ def _log_axis(axis: Any) -> None:
     axis.set_minor_formatter("")
 
 
-def _degrees(ax: Axes, curves: DegreeCurves, best: Model) -> None:
+def _degrees(ax: Axes, curves: DegreeCurves, best: ModelResult) -> None:
     is_alone = len(curves.families) == 1
     for at, (name, models) in enumerate(curves.families.items()):
         colour, degrees = _COLOURS[at % len(_COLOURS)], np.array([m.degree for m in models])
@@ -164,11 +166,11 @@ def _degrees(ax: Axes, curves: DegreeCurves, best: Model) -> None:
         _log_axis(ax.yaxis)
     elif len(best.score.repeats) > 1:
         _leave_out_wild_repeats(ax, [m for models in curves.families.values() for m in models])
-    _name(ax, "Degree", heading(curves.metric_name), best.formula if is_alone else "")
+    _name(ax, "Degree", capitalised(curves.metric_name), best.formula if is_alone else "")
     _legend(ax)
 
 
-def _leave_out_wild_repeats(ax: Axes, models: list[Model]) -> None:
+def _leave_out_wild_repeats(ax: Axes, models: list[ModelResult]) -> None:
     """One wild fit at a high degree would flatten all the curves, so it runs off the chart."""
     usual = np.quantile([model.score.repeats for model in models], [0.04, 0.96])
     drawn = [*usual, *(v for m in models for v in (m.score.estimate, m.in_sample, m.test))]
@@ -177,7 +179,7 @@ def _leave_out_wild_repeats(ax: Axes, models: list[Model]) -> None:
         ax.set_ylim(low - (high - low) / 6, high + (high - low) / 6)
 
 
-def _models(ax: Axes, result: Comparison) -> None:
+def _models(ax: Axes, result: CVResult) -> None:
     models = [model for model in result.models if model.has_estimate]
     places, estimates = np.arange(len(models)), [model.score.estimate for model in models]
     errors = [model.score.se for model in models]
@@ -192,11 +194,11 @@ def _models(ax: Axes, result: Comparison) -> None:
     if spans_decades(estimates):
         ax.set_xscale("log")
         _log_axis(ax.xaxis)
-    _name(ax, heading(METRIC_NAMES[result.metric]), "")
+    _name(ax, capitalised(result.metric.label), "")
     _legend(ax)
 
 
-def _thinned(count: int) -> Floats:
+def _thinned(count: int) -> Ints:
     return np.unique(np.linspace(0, count - 1, min(count, _MOST_POINTS)).astype(np.intp))
 
 
@@ -204,42 +206,42 @@ def _dots(count: int) -> dict[str, Any]:
     return {"s": 36 if count < 50 else 12, "alpha": 1 if count < 50 else 0.5, "linewidths": 0}
 
 
-def _fit(ax: Axes, result: Comparison, sketch: Sketch, model: Model) -> None:
+def _fit(ax: Axes, result: CVResult, curves: FittedCurves, model: ModelResult) -> None:
     y, first = result.response.values, model.predictions[0]
-    shown = _thinned(len(first.round.rows))
-    rows, dots = first.round.rows[shown], _dots(len(y))
-    if len(first.round.rows) < len(y):
-        others = np.setdiff1d(_thinned(len(y)), first.round.rows)
-        ax.scatter(sketch.x[others], y[others], color="#999999", label="Not held out", **dots)
-    folds = np.repeat(np.arange(len(first.round.sizes)), first.round.sizes)[shown]
-    colours = [_COLOURS[fold] for fold in folds] if sketch.fold_curves else [_BLUE] * len(rows)
+    shown = _thinned(len(first.repeat.rows))
+    rows, dots = first.repeat.rows[shown], _dots(len(y))
+    if len(first.repeat.rows) < len(y):
+        others = np.setdiff1d(_thinned(len(y)), first.repeat.rows)
+        ax.scatter(curves.x[others], y[others], color="#999999", label="Not held out", **dots)
+    folds = np.repeat(np.arange(len(first.repeat.sizes)), first.repeat.sizes)[shown]
+    colours = [_COLOURS[fold] for fold in folds] if curves.fold_curves else [_BLUE] * len(rows)
     ax.scatter(
-        sketch.x[rows], y[rows], c=colours, label=None if sketch.fold_curves else "Held out", **dots
+        curves.x[rows], y[rows], c=colours, label=None if curves.fold_curves else "Held out", **dots
     )
     if len(rows) < 50:
         ax.vlines(
-            sketch.x[rows], y[rows], first.predictive.mean[shown], colors=colours, linewidth=0.8
+            curves.x[rows], y[rows], first.predictive.mean[shown], colors=colours, linewidth=0.8
         )
-    for (name, curve), colour in zip(sketch.fold_curves.items(), _COLOURS, strict=False):
+    for (name, curve), colour in zip(curves.fold_curves.items(), _COLOURS, strict=False):
         ax.plot(
-            sketch.grid,
+            curves.grid,
             curve,
             color=colour,
             label=escape_controls(f"Without {result.fold_noun} {name}"),
         )
-    style = "--" if sketch.fold_curves else "-"
-    ax.plot(sketch.grid, sketch.curve, style, color="black", linewidth=1.2, label="Fit to all rows")
-    note = ". Points have the colour of the fit that held them out" * bool(sketch.fold_curves)
-    _name(ax, sketch.name, result.response.name, model.formula + note)
+    style = "--" if curves.fold_curves else "-"
+    ax.plot(curves.grid, curves.curve, style, color="black", linewidth=1.2, label="Fit to all rows")
+    note = ". Points have the colour of the fit that held them out" * bool(curves.fold_curves)
+    _name(ax, curves.name, result.response.name, model.formula + note)
     _legend(ax)
 
 
-def _predicted(ax: Axes, result: Comparison, model: Model) -> None:
+def _predicted(ax: Axes, result: CVResult, model: ModelResult) -> None:
     first = model.predictions[0]
-    shown = _thinned(len(first.round.rows))
-    predicted, y = first.predictive.mean[shown], result.response.values[first.round.rows[shown]]
+    shown = _thinned(len(first.repeat.rows))
+    predicted, y = first.predictive.mean[shown], result.response.values[first.repeat.rows[shown]]
     ax.scatter(predicted, y, color=_BLUE, label="Held-out rows", **_dots(len(y)))
-    if result.family is Family.BINOMIAL and len(y) >= 50:
+    if result.family.support.is_binary and len(y) >= 50:
         tenths = np.array_split(np.argsort(predicted), 10)
         means = np.array([(predicted[rows].mean(), y[rows].mean()) for rows in tenths]).T
         ax.plot(*means, "o-", color=_ORANGE, label="Mean of each tenth")
@@ -250,14 +252,14 @@ def _predicted(ax: Axes, result: Comparison, model: Model) -> None:
     _legend(ax)
 
 
-def _forecasts(ax: Axes, result: Comparison, future: Future, model: Model) -> None:
+def _forecasts(ax: Axes, result: CVResult, future: SeriesResult, model: ModelResult) -> None:
     last, steps = model.predictions[-1], len(future.series.table)
     shown = _thinned(steps)
     times = future.series.times_at(shown)
     # Holes stay NaN, so that the lines break there.
     observed, mean, lower, upper = lines = np.full((4, steps), np.nan)
     observed[future.steps] = result.response.values
-    lines[1:, future.steps[last.round.rows]] = [
+    lines[1:, future.steps[last.repeat.rows]] = [
         last.predictive.mean,
         *last.predictive.interval(future.level),
     ]
@@ -275,7 +277,7 @@ def _forecasts(ax: Axes, result: Comparison, future: Future, model: Model) -> No
         ms=3 * (steps < 500),
         label="Observed",
     )
-    if len(last.round.rows) < 5:
+    if len(last.repeat.rows) < 5:
         ax.errorbar(times, mean[shown], (upper - mean)[shown], fmt="o", color=_BLUE, capsize=3)
     outside = (observed[shown] < lower[shown]) | (observed[shown] > upper[shown])
     if steps < 500 and outside.any():
@@ -289,7 +291,7 @@ def _forecasts(ax: Axes, result: Comparison, future: Future, model: Model) -> No
     _legend(ax)
 
 
-def _histograms(result: Resampled) -> Figure:
+def _histograms(result: BootstrapResult) -> Figure:
     statistics = result.statistics
     if len(statistics) > _MOST_HISTOGRAMS:
         start = min(result.featured, len(statistics) - _MOST_HISTOGRAMS)

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from cvboot.errors import FileError
+from cvboot.options import refuse
 from cvboot.phrases import quote
-from cvboot.settings import refuse
 
 
 class OutputFile:
@@ -25,11 +25,12 @@ class OutputFile:
         refuse(str(path) == "-", "An output file cannot be -.", "standard output is the report's.")
         self.path = path
         self._draft: Path | None = None
-        self._is_discarded = False
+        self.is_open = self._is_discarded = False
 
     def __enter__(self) -> Self:
         with self._explained():
             self._file = self._open()
+        self.is_open = True
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -57,18 +58,18 @@ class OutputFile:
             yield self._file
             self._file.flush()
 
-    @property
-    def would_replace(self) -> bool:
-        return self._draft is not None and self.path.exists()
-
-    def keep(self) -> None:
-        """Put the draft in place, unless it has been discarded."""
+    def keep(self, may_replace: bool = True) -> bool:
+        """Put the draft in place, unless it has been discarded. False if a file was in its way."""
         with self._explained():
             self._file.close()
-            if self._draft and not self._is_discarded:
-                with suppress(FileNotFoundError):
-                    shutil.copymode(self.path, self._draft)
-                self._draft.replace(self.path.resolve())
+            if self._draft is None or self._is_discarded:
+                return True
+            if self.path.exists():
+                if not may_replace:
+                    return False
+                shutil.copymode(self.path, self._draft)
+            self._draft.replace(self.path.resolve())
+        return True
 
     def discard(self) -> None:
         self._is_discarded = True

@@ -1,12 +1,13 @@
-"""One round of splits, held as each fold's rows rather than as training lists."""
+"""One repeat's splits, held as each fold's rows rather than as training lists."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cvboot.arrays import Bools, Floats, Ints
+from cvboot.arrays import Bools, Floats, Ints, Scalar
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,20 @@ class Folds:
             return self.sizes
         return np.diff(offsets(self.tested)[self.starts])
 
-    @property
+    @cached_property
+    def test_starts(self) -> Ints:
+        """Where each fold starts among `test_rows`, and where the last one ends."""
+        return self.starts if self.tested is None else offsets(self.test_sizes)
+
+    @cached_property
     def test_rows(self) -> Ints:
         return self.of_tested(self.rows)
 
-    def of_tested(self, values: Floats) -> Floats:
+    def of_tested(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         """From values for all of `rows`."""
         return values if self.tested is None else np.asarray(values[self.tested])
 
-    def to_rows(self, per_fold: Floats) -> Floats:
+    def to_rows(self, per_fold: NDArray[Scalar]) -> NDArray[Scalar]:
         """Give each tested row its fold's value."""
         is_one_each = self.tested is None and len(self) == len(self.rows)
         return per_fold if is_one_each else np.repeat(per_fold, self.test_sizes)
@@ -74,6 +80,10 @@ class Folds:
         keep = np.ones(self.n_rows, bool)
         keep[self.rows[self.span(fold)]] = False
         return np.flatnonzero(keep)
+
+    def train_sums(self, per_row: Floats) -> Floats:
+        """The sum over each fold's training rows."""
+        return np.asarray(per_row.sum() - np.bincount(self.fold_of, per_row[self.rows], len(self)))
 
     def name(self, fold: int) -> str:
         return str(fold + 1) if self.names is None else str(self.names[fold])
@@ -106,7 +116,7 @@ class Folds:
         return Folds(self.n_rows, rows, starts, ~is_own)
 
 
-def offsets(sizes: Ints) -> Ints:
+def offsets(sizes: Ints | Bools) -> Ints:
     """Where each of consecutive runs starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(sizes)])
 

@@ -1,148 +1,139 @@
-"""Run every round of a scheme, and keep what the report needs."""
+"""Score candidates on every repeat of some folds, and keep what the report needs."""
 
-from collections import Counter, defaultdict
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cvboot import diagnostics, parallel
 from cvboot.arrays import Floats
-from cvboot.errors import DataError
+from cvboot.diagnostics import Diagnostic
+from cvboot.errors import DataError, NotEstimable
 from cvboot.formula.columns import term_name
-from cvboot.formula.learned import NotEstimable
-from cvboot.formula.study import Study
-from cvboot.models.curve import Curve, fit_curve
+from cvboot.formula.response import Response
 from cvboot.models.fit import Fit
 from cvboot.phrases import listing
-from cvboot.splits.folds import Folds
-from cvboot.splits.schemes import Scheme
-from cvboot.validation.held_out import Candidates
-from cvboot.validation.losses import metrics_of
+from cvboot.splits.splits import Splits
+from cvboot.validation.accumulator import LossAccumulator
+from cvboot.validation.candidates import Candidate, predict_repeat
+from cvboot.validation.metrics import metrics_of
 from cvboot.validation.nested import choose_in_folds
-from cvboot.validation.procedure import HeldOut, Procedure
-from cvboot.validation.results import FoldScores, Model, Nested, Predictions, Round
-from cvboot.validation.tally import Tally
-from cvboot.validation.unseen import cells_of
+from cvboot.validation.results import FoldScores, ModelResult, NestedResult, Predictions, Repeat
+from cvboot.validation.task import HeldOut, Scoring
 
-_NESTED = -1
-
-
-def fit_curves(study: Study, procedure: Procedure) -> list[Curve]:
-    fitter = procedure.fitter
-    designs = [study.design(formula, fitter.mixing) for formula in study.formulas]
-    return [fit_curve(design, study.degrees, fitter) for design in designs]
+_NESTED = "the nested choice"
+# Fewer held-out rows than this are scored before a thread could start.
+_WORTH_THREADS = 20_000
 
 
+@dataclass(frozen=True)
 class Evaluation:
-    def __init__(
-        self,
-        study: Study,
-        scheme: Scheme,
-        procedure: Procedure,
-        nests: bool,
-        keeps_predictions: bool,
-    ) -> None:
-        self.study, self.scheme, self.procedure = study, scheme, procedure
-        self.nests, self.keeps_predictions = nests, keeps_predictions
-        self.curves = fit_curves(study, procedure)
-        self.candidates = Candidates(self.curves, [cells_of(c.design) for c in self.curves])
-        others = metrics_of(procedure.fitter.fitting.family)
-        self.tally = Tally(procedure.metric, others, study.response.values, scheme.units)
-        self._folds: dict[int, list[FoldScores]] = defaultdict(list)
-        self._predictions: dict[int, list[Predictions]] = defaultdict(list)
-        self._reasons: dict[int, str] = {}
-        self._wins: Counter[int] = Counter()
-        self._is_unscored = np.zeros(len(study.frame), bool)
-        self._unseen: dict[str, None] = {}
-        for repeat, folds in parallel.tracked(
-            enumerate(scheme.rounds(), 1), scheme.repeats, "Repeats"
-        ):
-            self._run(repeat, folds)
-        if self.tally.is_empty:
-            message = (
-                "No held-out row can be scored, as each has a category that its training rows "
-                f"lack: {listing(self._unseen, 3)}."
-            )
-            raise DataError(
-                "unseen_category", message, "check the spelling, or leave the column out."
-            )
-
-    def _run(self, repeat: int, folds: Folds) -> None:
-        outcome = self.candidates.predict(folds, self.procedure, repeat)
-        self._is_unscored[outcome.unscored_rows] = True
-        self._unseen |= dict.fromkeys(outcome.unseen_names)
-        self.tally.start(outcome.round)
-        models = list(outcome.models.items())
-        spread = parallel.in_threads if len(folds.rows) > 20_000 else parallel.in_place
-        scores = spread(lambda model: self.tally.add(model[0], model[1].predictive), models)
-        for (model, held), score in zip(models, scores, strict=True):
-            self._keep(model, outcome.round, held, score)
-        if self.nests and models:
-            choice = choose_in_folds(self.candidates, self.scheme, folds, self.procedure, outcome)
-            self.tally.add(_NESTED, choice[0])
-            self._wins.update(choice[1])
-
-    def _keep(self, model: int, round: Round, held: HeldOut, score: Floats) -> None:
-        # Rows are needed again only for predictions, and a round's take as much room as a column.
-        summary = replace(round, rows=np.arange(0))
-        self._folds[model].append(FoldScores(summary, score, held.train_score, held.fitted))
-        if self.keeps_predictions:
-            self._predictions[model].append(Predictions(round, held.predictive))
-        if held.failures:
-            self._reasons.setdefault(model, next(iter(held.failures.values())))
-
-    @property
-    def rows_unscored(self) -> int:
-        return int(self._is_unscored.sum())
-
-    @property
-    def diagnostics(self) -> list[diagnostics.Diagnostic]:
-        found = list(self.scheme.diagnostics)
-        if self.rows_unscored:
-            found.append(diagnostics.unseen_categories(self.rows_unscored, list(self._unseen)))
-        nested = self.nested()
-        if nested and np.isnan(nested.score.estimate):
-            reason = "in some fold no candidate could be chosen, or the chosen one not fitted"
-            found.append(diagnostics.not_estimable("the nested choice", reason))
-        return found
-
-    def nested(self) -> Nested | None:
-        if not self._wins:
-            return None
-        count = len(self.curves) * len(self.study.degrees)
-        return Nested(self.tally.score(_NESTED), [self._wins[model] for model in range(count)])
-
-    def models(self) -> list[Model]:
-        count = len(self.study.degrees)
-        return [
-            self._model(at, self.curves[at // count], at % count)
-            for at in range(len(self.curves) * count)
-        ]
-
-    def _model(self, index: int, curve: Curve, at: int) -> Model:
-        formula, degree, fit = curve.design.formula, curve.degrees[at], curve.fits[at]
-        model = Model(self.study.label(formula, degree), formula.text, degree)
-        if isinstance(fit, NotEstimable):
-            return replace(model, reason=fit.reason)
-        folds = [
-            replace(each, score=self.tally.as_scores(each.score)) for each in self._folds[index]
-        ]
-        if index in self._reasons:
-            return replace(model, reason=self._reasons[index], folds=folds)
-        fitted = [each for scores in self._folds[index] for each in scores.fitted.values()]
-        return replace(
-            model,
-            score=self.tally.score(index),
-            chosen=_chosen(fit, [term for each in fitted for term in each.terms or ()]),
-            alphas=[each.alpha for each in fitted if each.alpha is not None],
-            folds=folds,
-            predictions=self._predictions[index],
-        )
+    models: list[ModelResult]
+    accumulator: LossAccumulator
+    rows_unscored: int
+    diagnostics: list[Diagnostic]
+    nested: NestedResult | None = None
 
 
-def _chosen(fit: Fit, terms: list[str]) -> dict[str, int] | None:
-    if fit.terms is None:
-        return None
-    counts = Counter(dict.fromkeys(map(term_name, fit.basis.design.formula.terms), 0))
-    counts.update(terms)
-    return dict(counts.most_common())
+@dataclass
+class _Record:
+    """One model's repeats so far."""
+
+    folds: list[FoldScores] = field(default_factory=list)
+    predictions: list[Predictions] = field(default_factory=list)
+    failures: list[NotEstimable] = field(default_factory=list)
+
+    def add(self, repeat: Repeat, held: HeldOut, mean_losses: Floats, scoring: Scoring) -> None:
+        # Rows are needed again only for predictions, and a repeat's take as much room as a column.
+        without_rows = replace(repeat, rows=np.arange(0))
+        self.folds.append(FoldScores(without_rows, mean_losses, held.train_scores, held.summaries))
+        self.failures += held.failures.values()
+        if scoring.keeps_predictions:
+            self.predictions.append(Predictions(repeat, held.predictive))
+
+
+def evaluate(
+    candidates: Sequence[Candidate],
+    results: Sequence[ModelResult],
+    response: Response,
+    splits: Splits,
+    scoring: Scoring,
+    nests: bool,
+) -> Evaluation:
+    """Add their held-out scores to the candidates' `results`."""
+    metrics = metrics_of(candidates[0].path.spec.family)
+    accumulator = LossAccumulator(scoring.metric, metrics, response, splits.units)
+    records = {candidate: _Record() for candidate in candidates}
+    wins: Counter[Candidate | None] = Counter()
+    is_unseen, is_pure = np.zeros((2, len(response)), bool)
+    unseen: dict[str, None] = {}
+    pure = dict.fromkeys(
+        n for c in candidates if isinstance(c.fit, Fit) for n in c.fit.pure_categories
+    )
+    for number in parallel.tracked(range(1, splits.repeats + 1), splits.repeats, "Repeats"):
+        folds = splits.folds(number)
+        found = predict_repeat(candidates, folds, scoring, number)
+        is_unseen[found.unseen_rows] = is_pure[found.pure_rows] = True
+        unseen |= dict.fromkeys(found.unseen)
+        pure |= dict.fromkeys(found.pure)
+        accumulator.start(found.repeat)
+        models = list(found.models.items())
+        spread = parallel.in_threads if len(folds.rows) > _WORTH_THREADS else parallel.in_place
+        losses = spread(lambda model: accumulator.add(model[0], model[1].predictive), models)
+        for (candidate, held), mean_losses in zip(models, losses, strict=True):
+            records[candidate].add(found.repeat, held, mean_losses, scoring)
+        if nests and models:
+            chosen, winners = choose_in_folds(found, response, splits, folds, scoring)
+            accumulator.add(_NESTED, chosen)
+            wins.update(winners)
+    if accumulator.is_empty:
+        raise _nothing_to_score([*unseen, *pure])
+    notes = list(splits.diagnostics)
+    if is_unseen.any():
+        notes.append(diagnostics.unseen_categories(int(is_unseen.sum()), list(unseen)))
+    if pure:
+        notes.append(diagnostics.pure_categories(list(pure), int(is_pure.sum())))
+    nested = (
+        NestedResult(accumulator.score(_NESTED), [wins[c] for c in candidates]) if wins else None
+    )
+    if nested and np.isnan(nested.score.estimate):
+        reason = "in some fold no candidate could be chosen, or the chosen one not fitted"
+        notes.append(diagnostics.not_estimable(_NESTED, reason))
+    scored = [
+        _with_scores(result, candidate, records[candidate], accumulator)
+        for result, candidate in zip(results, candidates, strict=True)
+    ]
+    return Evaluation(scored, accumulator, int((is_unseen | is_pure).sum()), notes, nested)
+
+
+def _nothing_to_score(categories: Sequence[str]) -> DataError:
+    message = (
+        "No held-out row can be scored, as each has a category that its training rows cannot "
+        f"determine: {listing(categories, 3)}."
+    )
+    return DataError("unseen_category", message, "check the spelling, or leave the column out.")
+
+
+def _with_scores(
+    result: ModelResult, candidate: Candidate, record: _Record, accumulator: LossAccumulator
+) -> ModelResult:
+    if isinstance(candidate.fit, NotEstimable):
+        return result
+    folds = [replace(each, scores=accumulator.as_scores(each.scores)) for each in record.folds]
+    if record.failures:
+        return replace(result, failure=record.failures[0], folds=folds)
+    summaries = [summary for each in folds for summary in each.summaries.values()]
+    times_chosen = None
+    if candidate.fit.terms is not None:
+        counts = Counter(dict.fromkeys(map(term_name, candidate.path.design.formula.terms), 0))
+        counts.update(term for summary in summaries for term in summary.terms or ())
+        times_chosen = dict(counts.most_common())
+    return replace(
+        result,
+        score=accumulator.score(candidate),
+        times_chosen=times_chosen,
+        alphas=[summary.alpha for summary in summaries if summary.alpha is not None],
+        folds=folds,
+        predictions=record.predictions,
+    )

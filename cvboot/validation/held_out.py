@@ -1,76 +1,84 @@
-"""Predict a round's held-out rows: by the shortcut where it is sure, and otherwise by refits."""
+"""The one driver of cv, loocv and lfo: a shortcut where it is sure, statsmodels for the rest."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from cvboot.arrays import Bools, Ints
-from cvboot.models.curve import Curve
+from cvboot import parallel
+from cvboot.diagnostics import Diagnostic
+from cvboot.errors import NotEstimable
+from cvboot.models.fit import Fit, FitSummary
 from cvboot.models.predictive import Predictive
-from cvboot.splits.folds import Folds
-from cvboot.validation.procedure import HeldOut, Procedure
-from cvboot.validation.refits import refit
-from cvboot.validation.results import Round
-from cvboot.validation.shortcuts import by_knots, by_shortcut
-from cvboot.validation.unseen import Cells, find_unseen
+from cvboot.validation.shortcuts import SHORTCUTS, Predicted
+from cvboot.validation.task import HeldOut, Task
+from cvboot.validation.training_scores import training_scores
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """All models on one round. Those that could not be fitted to all rows are absent."""
+class _Refit:
+    """What is kept of one model's fit to one split. It is small, as a worker may send it back."""
 
-    round: Round
-    models: Mapping[int, HeldOut]
-    unscored_rows: Ints
-    unseen_names: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """Every model of a run. Model `i` is degree `i % n` of curve `i // n`."""
-
-    curves: Sequence[Curve]
-    cells: Sequence[Sequence[Cells]]
-
-    def predict(self, folds: Folds, procedure: Procedure, repeat: int = 1) -> Outcome:
-        unseen = [find_unseen(cells, folds) for cells in self.cells]
-        found = [each for each in unseen if each]
-        scored, unscored = folds, np.arange(0)
-        if found:
-            is_unseen = np.logical_or.reduce([each.rows for each in found])
-            scored, unscored = folds.testing(~is_unseen), folds.testing(is_unseen).test_rows
-        models: dict[int, HeldOut] = {}
-        for index, (curve, own) in enumerate(zip(self.curves, unseen, strict=True)):
-            held = _held_out(curve, scored, procedure, own.firsts if own else None)
-            models |= {index * len(curve.degrees) + at: each for at, each in held}
-        labels = np.arange(1, len(folds) + 1) if folds.names is None else folds.names
-        round = Round(
-            repeat, scored.test_rows, scored.test_sizes, labels, folds.train_sizes, folds.test_sizes
-        )
-        return Outcome(round, models, unscored, [name for each in found for name in each.names])
+    predictive: Predictive
+    train_score: float
+    summary: FitSummary
+    pure_categories: Sequence[str]
+    diagnostics: Sequence[Diagnostic]
 
 
-def _held_out(
-    curve: Curve, folds: Folds, procedure: Procedure, anchors: Bools | None
-) -> Iterator[tuple[int, HeldOut]]:
-    design, widths, fitting = curve.design, list(curve.widths.values()), procedure.fitter.fitting
-    if not widths:
-        return iter(())
-    has_shortcut = fitting.is_least_squares and not procedure.always_refits
-    if has_shortcut and curve.triangle and not design.is_learned:
-        held, unsure = by_shortcut(curve.triangle, widths, folds, procedure, anchors)
-        for each in held if unsure.any() else ():
-            each.predictive, each.train_score[unsure] = each.predictive.copy(), np.nan
-    else:
-        blank = partial(
-            Predictive.blank, fitting.family, len(folds.test_rows), procedure.is_student
-        )
-        held = [HeldOut(blank(), np.full(len(folds), np.nan)) for _ in widths]
-        unsure = np.ones(len(folds), bool)
-        if has_shortcut and len(folds) == len(folds.rows):
-            unsure = by_knots(design, widths, folds, procedure, held)
-    if unsure.any():
-        refit(design, widths, folds, procedure, unsure & (folds.test_sizes > 0), held)
-    return zip(curve.widths, held, strict=True)
+def predict_held_out(task: Task) -> list[HeldOut]:
+    """Every split's predictions, for each of `task.path.fitted`."""
+    held, unsure = _by_shortcut(task)
+    if not unsure.any():
+        return held
+    for model in held:
+        model.predictive = model.predictive.writable()
+        model.train_scores[unsure] = np.nan
+    splits, design = np.flatnonzero(unsure & task.has_test_rows).tolist(), task.path.design
+    refits = parallel.for_fits(len(design), design.width)(
+        partial(refit_split, task), splits, "Fits"
+    )
+    for split, outcomes in zip(splits, refits, strict=True):
+        for model, outcome in zip(held, outcomes, strict=True):
+            _store(outcome, model, task, split)
+    return held
+
+
+def _by_shortcut(task: Task) -> Predicted:
+    if not task.path.spec.refit:
+        for shortcut in SHORTCUTS:
+            if predicted := shortcut(task):
+                return predicted
+    return task.blank(), np.ones(len(task.has_test_rows), bool)
+
+
+def refit_split(task: Task, split: int) -> list[_Refit | NotEstimable]:
+    """Fit each model to one split's training rows, and predict its held-out ones."""
+    path, scoring, train = task.path, task.scoring, task.train(split)
+    attempts = path.spec.fit(path.design, path.widths, train)
+    fits = [fit for fit in attempts if isinstance(fit, Fit)]
+    predictives = iter(task.predict(fits, split) if fits else [])
+    scored = fits if scoring.keeps_train_scores else []
+    scores = iter(training_scores(scoring.metric, scored, train, scoring.is_student))
+
+    def outcome(fit: Fit) -> _Refit | NotEstimable:
+        predictive, score = next(predictives), next(scores, np.nan)
+        if isinstance(predictive, NotEstimable):
+            return predictive
+        summary = fit.summary(scoring.keeps_parameters)
+        return _Refit(predictive, score, summary, fit.pure_categories, fit.diagnostics)
+
+    return [outcome(fit) if isinstance(fit, Fit) else fit for fit in attempts]
+
+
+def _store(outcome: _Refit | NotEstimable, model: HeldOut, task: Task, split: int) -> None:
+    if isinstance(outcome, NotEstimable):
+        model.predictive.location[task.slots(split)] = np.nan
+        model.failures[split] = outcome
+        return
+    model.predictive[task.slots(split)] = outcome.predictive
+    model.train_scores[split], model.summaries[split] = outcome.train_score, outcome.summary
+    model.diagnostics += outcome.diagnostics
+    if outcome.pure_categories:
+        model.pure_categories[split] = outcome.pure_categories

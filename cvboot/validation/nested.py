@@ -1,57 +1,63 @@
 """Score "try these models and keep the best" as one procedure."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from cvboot import limits, parallel
-from cvboot.arrays import Floats
 from cvboot.errors import DataError
+from cvboot.formula.response import Response
 from cvboot.models.predictive import Predictive
-from cvboot.splits.folds import Folds
-from cvboot.splits.schemes import Scheme
-from cvboot.validation.held_out import Candidates, Outcome
-from cvboot.validation.procedure import Procedure
-from cvboot.validation.ranking import badness
-from cvboot.validation.tally import Tally
+from cvboot.splits.folds import Folds, offsets
+from cvboot.splits.splits import Splits
+from cvboot.validation.accumulator import LossAccumulator
+from cvboot.validation.candidates import Candidate, RepeatPredictions, predict_repeat
+from cvboot.validation.task import Scoring
 
 
 def choose_in_folds(
-    candidates: Candidates, scheme: Scheme, folds: Folds, procedure: Procedure, outcome: Outcome
-) -> tuple[Predictive, list[int]]:
-    """The predictions of each fold's winner, and the winners; -1 where there is none."""
-    if len(folds) > limits.NESTED_FOLDS and scheme.is_partition:
+    outer: RepeatPredictions, response: Response, splits: Splits, folds: Folds, scoring: Scoring
+) -> tuple[Predictive, list[Candidate | None]]:
+    """The predictions of each fold's winner, and the winners; None where there is none."""
+    if len(folds) > limits.NESTED_FOLDS and splits.is_partition:
         message = f"--nested takes at most {limits.NESTED_FOLDS:,} folds, not {len(folds):,}."
         raise DataError("limit", message, "use `cvboot cv --nested`.")
-    design, sizes = candidates.curves[0].design, outcome.round.sizes
-    inner = replace(procedure, keeps_train_scores=False, keeps_parameters=False)
-    choose = partial(_winner, candidates, scheme, folds, inner, design.response)
-    todo = np.flatnonzero(sizes).tolist()
-    winners = list(
-        parallel.for_fits(len(design), design.width)(choose, todo, "Inner cross-validation")
-    )
-    family = procedure.fitter.fitting.family
-    predictive = Predictive.blank(family, len(outcome.round.rows), procedure.is_student)
-    for fold, end, winner in zip(todo, np.cumsum(sizes)[todo], winners, strict=True):
-        span = slice(end - sizes[fold], end)
-        if winner >= 0:
-            predictive[span] = outcome.models[winner].predictive[span]
-    return predictive, winners
+    candidates, starts = list(outer.models), offsets(outer.repeat.sizes)
+    path = candidates[0].path
+    bare = replace(scoring, keeps_train_scores=False, keeps_parameters=False)
+    choose = partial(_winner, candidates, response, splits, folds, bare)
+    scored = np.flatnonzero(outer.repeat.sizes).tolist()
+    spread = parallel.for_fits(len(path.design), path.design.width)
+    places = spread(choose, scored, "Inner cross-validation")
+    winners = [None if place is None else candidates[place] for place in places]
+    chosen = Predictive.blank(path.spec.family, outer.repeat.rows.shape, scoring.is_student)
+    for fold, winner in zip(scored, winners, strict=True):
+        if winner:
+            slots = slice(*starts[fold : fold + 2])
+            chosen[slots] = outer.models[winner].predictive[slots]
+    return chosen, winners
 
 
 def _winner(
-    candidates: Candidates, scheme: Scheme, outer: Folds, procedure: Procedure, y: Floats, fold: int
-) -> int:
-    folds = scheme.inner(outer, fold)
+    candidates: Sequence[Candidate],
+    response: Response,
+    splits: Splits,
+    outer: Folds,
+    scoring: Scoring,
+    fold: int,
+) -> int | None:
+    """Its place among the candidates, as a worker process has only copies of them."""
+    folds, metric = splits.within(outer, fold), scoring.metric
     if len(folds) < 2 or folds.sizes.max() == folds.n_rows:
-        return -1
-    outcome = candidates.predict(folds, procedure)
-    tally = Tally(procedure.metric, [], y, scheme.units)
-    tally.start(outcome.round)
-    scores = {}
-    for model, held in outcome.models.items() if not tally.is_empty else ():
-        tally.add(model, held.predictive)
-        if np.isfinite(estimate := tally.estimate(model, procedure.metric)):
-            scores[model] = badness(procedure.metric, estimate)
-    return min(scores, key=scores.__getitem__, default=-1)
+        return None
+    found = predict_repeat(candidates, folds, scoring)
+    accumulator = LossAccumulator(metric, [], response, splits.units)
+    accumulator.start(found.repeat)
+    losses = {}
+    for place, candidate in enumerate(candidates):
+        accumulator.add(place, found.models[candidate].predictive)
+        if np.isfinite(estimate := accumulator.estimate(place, metric)):
+            losses[place] = float(metric.as_loss(estimate))
+    return min(losses, key=losses.__getitem__, default=None)

@@ -10,16 +10,20 @@ from cvboot.arrays import Floats, Ints
 from cvboot.data.counts import RowCounts
 from cvboot.data.series import Series
 from cvboot.diagnostics import Diagnostic
+from cvboot.errors import NotEstimable
 from cvboot.formula.response import Response
-from cvboot.models.predictive import Predictive
-from cvboot.settings import Family, Metric
+from cvboot.models.families import Family
+from cvboot.models.fit import FitSummary
+from cvboot.models.predictive import Predictive, PredictiveKind
+from cvboot.validation.metrics import Metric
 
 
 @dataclass(frozen=True)
-class Round:
+class Repeat:
     """One repeat's folds, which all models share."""
 
-    repeat: int
+    # From 1.
+    number: int
     # The frame's rows that are scored, fold by fold, and how many each fold has.
     rows: Ints
     sizes: Ints
@@ -27,39 +31,27 @@ class Round:
     n_train: Ints
     n_test: Ints
 
-    def fold_means(self, values: Floats) -> Floats:
-        """NaN for a fold with no scored rows."""
-        if len(values) == len(self.sizes) and self.sizes.all():
-            return values
-        means, filled = np.full(len(self.sizes), np.nan), self.sizes > 0
-        starts = (np.cumsum(self.sizes) - self.sizes)[filled]
-        means[filled] = np.add.reduceat(values, starts) / self.sizes[filled]
-        return means
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """What one fit learned."""
-
-    parameters: Mapping[str, float] = field(default_factory=dict)
-    terms: Sequence[str] | None = None
-    alpha: float | None = None
+    def fold_sums(self, values: Floats) -> Floats:
+        """Of a value for each of `rows`; zero for a fold with none."""
+        sums, is_filled = np.zeros(len(self.sizes)), self.sizes > 0
+        sums[is_filled] = np.add.reduceat(values, (np.cumsum(self.sizes) - self.sizes)[is_filled])
+        return sums
 
 
 @dataclass(frozen=True)
 class FoldScores:
-    round: Round
-    score: Floats
-    train_score: Floats
+    repeat: Repeat
+    scores: Floats
+    train_scores: Floats
     # By fold; empty unless asked for.
-    fitted: Mapping[int, Fitted]
+    summaries: Mapping[int, FitSummary]
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """Of a round's rows."""
+    """Of a repeat's rows."""
 
-    round: Round
+    repeat: Repeat
     predictive: Predictive
     horizon: int | None = None
 
@@ -92,7 +84,7 @@ class Horizon:
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelResult:
     label: str
     formula: str
     degree: int | None = None
@@ -102,12 +94,12 @@ class Model:
     in_sample: float = math.nan
     test: float = math.nan
     # Why there is no estimate.
-    reason: str | None = None
+    failure: NotEstimable | None = None
     n_parameters: int = 0
     # To all rows.
-    fitted: Fitted = field(default_factory=Fitted)
+    summary: FitSummary = field(default_factory=FitSummary)
     # The number of fits that chose each term.
-    chosen: Mapping[str, int] | None = None
+    times_chosen: Mapping[str, int] | None = None
     alphas: Sequence[float] = ()
     folds: Sequence[FoldScores] = ()
     horizons: Sequence[Horizon] = ()
@@ -123,7 +115,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Nested:
+class NestedResult:
     """The score of choosing the best candidate inside each training set."""
 
     score: Score
@@ -131,7 +123,7 @@ class Nested:
 
 
 @dataclass(frozen=True)
-class Sketch:
+class FittedCurves:
     """A model of one predictor, drawn: its curve on all rows, and on the first folds."""
 
     name: str
@@ -142,18 +134,18 @@ class Sketch:
 
 
 @dataclass(frozen=True)
-class Future:
+class SeriesResult:
     """What only lfo has."""
 
     series: Series
     # The step of each of the frame's rows.
     steps: Ints
     level: float
-    last_value: Model
+    last_value: ModelResult
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CVResult:
     description: str
     rows: RowCounts
     response: Response
@@ -161,7 +153,8 @@ class Comparison:
     file_rows: Ints
     family: Family
     metric: Metric
-    models: Sequence[Model]
+    predictive: PredictiveKind
+    models: Sequence[ModelResult]
     best: int
     simplest: int
     diagnostics: Sequence[Diagnostic]
@@ -170,6 +163,6 @@ class Comparison:
     # Whether all folds are listed, or only the worst shown.
     lists_folds: bool
     test_rows: RowCounts | None = None
-    nested: Nested | None = None
-    sketch: Sketch | None = None
-    future: Future | None = None
+    nested: NestedResult | None = None
+    curves: FittedCurves | None = None
+    future: SeriesResult | None = None

@@ -1,83 +1,142 @@
-"""A round's predictions from the one least-squares fit to all rows, and the folds left unsure."""
+"""The shortcuts that a task can take. Each is an identity, or an iteration run to rounding error.
+
+A `Shortcut` gives predictions for the splits that it is sure of, and a mask of the rest; or None
+for a task that it does not suit. To add one, write its function and list it in `SHORTCUTS`.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from cvboot import parallel
-from cvboot.arrays import Bools, Floats
-from cvboot.formula.design import Design
-from cvboot.formula.learned import NotEstimable, leave_one_out_classes
-from cvboot.models.curve import EVERY_ROW
-from cvboot.models.downdate import downdate
-from cvboot.models.fitter import attempt
-from cvboot.models.triangle import Triangle, factorise, rank_of
-from cvboot.settings import Metric
+from cvboot.arrays import EVERY_ROW, Bools, Floats, Ints
+from cvboot.errors import NotEstimable, attempt
+from cvboot.formula.learned import leave_one_out_classes
+from cvboot.models.ar.forecast import OriginFits, feedback_columns, forecast
+from cvboot.models.fit import Fit, FitSummary, with_ar
+from cvboot.models.r_factor import RFactor, factorise
+from cvboot.models.shortcuts.downdate import downdate
+from cvboot.models.shortcuts.running import fit_origins
+from cvboot.models.shortcuts.windows import Windows
 from cvboot.splits.folds import Folds
-from cvboot.validation import losses
-from cvboot.validation.procedure import HeldOut, Procedure, describe
+from cvboot.validation.task import FoldTask, HeldOut, OriginTask, Scoring, Task
+from cvboot.validation.training_scores import TrainingSets, follows_from_rss, training_scores
 
-# For fewer rows than this, refits cost less than one more fit to all rows.
-_WORTH_SHORTCUT = 3
+Predicted = tuple[list[HeldOut], Bools]
+Shortcut = Callable[[Task], Predicted | None]
+
+# For no more rows than this, refits cost less than one more fit to all rows.
+_WORTH_SHARING_KNOTS = 3
 
 
-def by_shortcut(
-    triangle: Triangle, widths: list[int], folds: Folds, procedure: Procedure, anchors: Bools | None
-) -> tuple[list[HeldOut], Bools]:
-    metric, is_student = procedure.metric, procedure.is_student
-    from_rss = losses.follows_from_rss(metric, procedure.fitter.fitting.family, is_student)
-    wants_fits = procedure.keeps_parameters or (procedure.keeps_train_scores and not from_rss)
-    anchors = None if wants_fits else anchors
-    result = downdate(triangle, widths, folds, is_student, wants_fits, anchors)
-    if from_rss and procedure.keeps_train_scores:
-        variances = (
-            _training_variances(triangle.basis.design, folds) if metric is Metric.R2 else 1.0
-        )
-        with np.errstate(all="ignore"):
-            scores = losses.score_from_rss(metric, result.rss, folds.train_sizes, variances)
+def by_downdates(task: Task) -> Predicted | None:
+    """Least squares on any folds, from the fit to all rows."""
+    path = task.path
+    is_fixed = path.spec.is_plain_least_squares and not path.design.is_learned
+    if not (isinstance(task, FoldTask) and is_fixed and path.factor):
+        return None
+    return _downdated(path.factor, path.fitted, task.folds, task.scoring, task.anchors)
+
+
+def _downdated(
+    factor: RFactor, fits: Sequence[Fit], folds: Folds, scoring: Scoring, anchors: Bools | None
+) -> Predicted:
+    metric, is_student = scoring.metric, scoring.is_student
+    from_rss = follows_from_rss(metric, fits[0].family, is_student)
+    scores_rows = scoring.keeps_train_scores and not from_rss
+    wants_fits = scoring.keeps_parameters or scores_rows
+    result = downdate(factor, fits, folds, is_student, wants_fits, None if wants_fits else anchors)
+    sure = [fold for fold in result.fits if not result.unsure[fold]]
+    if scoring.keeps_train_scores and from_rss:
+        sets = TrainingSets(factor.basis.response, folds.train_sizes, folds.train_sums)
+        scores = sets.scores(metric, result.rss)
     else:
         scores = np.full(result.rss.shape, np.nan)
-    sure = [fold for fold in result.fits if not result.unsure[fold]]
-    if not from_rss and sure:
+    if scores_rows and sure:
 
         def on_training_rows(fold: int) -> list[float]:
-            return losses.training_scores(metric, result.fits[fold], folds.train(fold), is_student)
+            return training_scores(metric, result.fits[fold], folds.train(fold), is_student)
 
         scores[:, sure] = np.transpose(list(parallel.in_threads(on_training_rows, sure, "Folds")))
-    held = []
-    for at, predictive in enumerate(result.predictives):
-        listed = sure if procedure.keeps_parameters else []
-        fitted = {fold: describe(result.fits[fold][at]) for fold in listed}
-        held.append(HeldOut(predictive, scores[at], fitted))
+    held = list(map(HeldOut, result.predictives, scores))
+    if scoring.keeps_parameters:
+        for fold in sure:
+            for model, fit in zip(held, result.fits[fold], strict=True):
+                model.summaries[fold] = fit.summary()
     return held, result.unsure
 
 
-def _training_variances(design: Design, folds: Folds) -> Floats:
-    y, n = design.response - design.response.mean(), folds.train_sizes
-    first, second = ((v.sum() - np.bincount(folds.fold_of, v[folds.rows])) / n for v in (y, y * y))
-    return np.where(second - first**2 > 1e-12 * y.var(), second - first**2, 0)
-
-
-def by_knots(
-    design: Design, widths: list[int], folds: Folds, procedure: Procedure, into: list[HeldOut]
-) -> Bools:
-    """Leave-one-out with splines: the shortcut, once for each set of rows with the same knots."""
-    unsure, tested = np.ones(len(folds), bool), np.flatnonzero(folds.test_sizes)
+def by_shared_knots(task: Task) -> Predicted | None:
+    """Leave-one-out with splines: a downdate for each set of rows that leave the same knots."""
+    path, design = task.path, task.path.design
+    if not (isinstance(task, FoldTask) and path.spec.is_plain_least_squares and path.factor):
+        return None
+    folds = task.folds
+    if len(folds) < len(folds.rows):
+        return None
     classes = leave_one_out_classes(design.formula.nodes[1:], design.frame)
     if classes is None:
-        return unsure
-    sets = Folds.from_labels(classes[folds.test_rows], classes.max() + 1)
-    for places in map(sets.test, np.flatnonzero(sets.sizes > _WORTH_SHORTCUT).tolist()):
-        members = tested[places]
-        triangle = attempt(factorise, design, EVERY_ROW, folds.train(members[0]))
-        if isinstance(triangle, NotEstimable) or len(
-            rank_of(triangle.r[:, :-1], triangle.n).dropped
-        ):
+        return None
+    held, unsure = task.blank(), np.ones(len(folds), bool)
+    tested = np.flatnonzero(task.has_test_rows)
+    sets = Folds.from_labels(classes[folds.test_rows], int(classes.max()) + 1)
+    for slots in map(sets.test, np.flatnonzero(sets.sizes > _WORTH_SHARING_KNOTS).tolist()):
+        members = tested[slots]
+        basis = attempt(design.learn, folds.train(members[0]))
+        if isinstance(basis, NotEstimable):
+            continue
+        factor = factorise(basis, EVERY_ROW)
+        attempts = path.spec.fit_factorised(factor, path.widths)
+        fits = [fit for fit in attempts if isinstance(fit, Fit) and not fit.aliased]
+        if len(fits) < len(attempts):
             continue
         own = Folds(folds.n_rows, folds.rows[members], np.arange(len(members) + 1))
-        results, unsure[members] = by_shortcut(triangle, widths, own, procedure, None)
-        for held, result in zip(into, results, strict=True):
-            held.predictive[places], held.train_score[members] = (
-                result.predictive,
-                result.train_score,
+        parts, unsure[members] = _downdated(factor, fits, own, task.scoring, None)
+        for model, part in zip(held, parts, strict=True):
+            model.predictive[slots] = part.predictive
+            model.train_scores[members] = part.train_scores
+            model.summaries |= {int(members[at]): each for at, each in part.summaries.items()}
+    return held, unsure
+
+
+def by_running_sums(task: Task) -> Predicted | None:
+    """Least squares or AR errors at every origin of a series, in linear time."""
+    path, scoring = task.path, task.scoring
+    if not isinstance(task, OriginTask) or path.design.is_learned or len(path.fitted) > 1:
+        return None
+    from_rss = follows_from_rss(scoring.metric, path.spec.family, scoring.is_student)
+    if scoring.keeps_train_scores and not from_rss:
+        return None
+    origins, (held,) = task.origins, task.blank()
+    rss, log_det = np.full((2, len(origins) if scoring.keeps_train_scores else 0), np.nan)
+    feedback = feedback_columns(path.design, origins.horizon)
+
+    def keep(which: Ints, fits: OriginFits, sure: Bools) -> None:
+        if path.spec.needs_noise:
+            sure &= fits.rss > 0
+        kept = which[sure]
+        for step, predictive in enumerate(forecast(fits, origins, which, feedback)):
+            held.predictive[:, step][kept] = predictive[sure]
+        if scoring.keeps_train_scores:
+            rss[kept], log_det[kept] = fits.rss[sure], fits.log_det[sure]
+        if scoring.keeps_parameters:
+            parts = (fits.plain_coefficients()[sure], fits.ar[sure], (fits.rss / fits.n)[sure])
+            held.summaries.update(
+                zip(kept.tolist(), map(partial(_summary, task), *parts), strict=True)
             )
-            held.fitted |= {int(members[at]): fitted for at, fitted in result.fitted.items()}
-    return unsure
+
+    windows = Windows.of(path.design, path.spec.ar or 0, origins, scoring.is_student)
+    unsure = fit_origins(windows, keep)
+    if scoring.keeps_train_scores:
+        sets = TrainingSets(path.design.response, origins.high - origins.low, origins.train_sums)
+        held.train_scores = sets.scores(scoring.metric, rss, log_det)
+    return [held], unsure
+
+
+def _summary(task: Task, coefficients: Floats, ar: Floats, variance: float) -> FitSummary:
+    design = task.path.design
+    return FitSummary(with_ar(design.named(coefficients), design, ar, variance))
+
+
+SHORTCUTS: tuple[Shortcut, ...] = (by_downdates, by_shared_knots, by_running_sums)

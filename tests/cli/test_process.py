@@ -11,8 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from cvboot import __version__, parallel
-from tests.support import PROGRAM, answer, cvboot, mixed_data, process, refusal
+from cvboot import __version__
+from cvboot.models.families import FAMILIES
+from cvboot.resampling.schemes import SCHEMES
+from cvboot.validation.metrics import METRICS
+from tests.support import PROGRAM, cvboot, mixed_data, process, refusal
 
 CURVE = 'cv auto.csv "mpg ~ horsepower" --degree 1-3'
 SLOW = 'bootstrap auto.csv "I(mpg > 23) ~ weight" --family binomial --refit -B 1000000'
@@ -88,12 +91,6 @@ def test_an_interrupted_run_shows_progress_and_leaves_nothing_behind(stop, statu
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"r.csv": "kept"}
 
 
-def test_worker_processes_give_what_one_process_does(monkeypatch):
-    command, data = 'loocv - "sick ~ x + z" --family binomial --jobs', mixed_data(n=300)
-    monkeypatch.setattr(parallel, "WORTH_PROCESSES_SECONDS", 0)
-    assert answer(f"{command} 2", data) == answer(f"{command} 1", data)
-
-
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
 @pytest.mark.parametrize("command", ['lfo - "温 ~ x" --degree 0-2', 'bootstrap - "x ~ 温"'])
 def test_a_stream_that_is_not_utf_8_still_gets_the_whole_report(command, encoding):
@@ -166,5 +163,26 @@ def test_a_full_disk_on_standard_output_is_an_error_that_replaces_no_file(output
 
 def test_a_notebooks_back_end_does_not_stop_a_plot(tmp_path):
     environment = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
-    assert process(f"{CURVE} --plot {tmp_path}/p.png", env=environment).err == ""
+    assert process(f"{CURVE} --blocked --plot {tmp_path}/p.png", env=environment).err == ""
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "twice", ["--group origin --cluster year", "-k 3 --folds=4", "--seed 1 --seed 1"]
+)
+def test_an_option_that_takes_one_value_cannot_be_given_twice(twice):
+    assert "more than once" in refusal(f"{CURVE} {twice}", status=2)
+
+
+@pytest.mark.parametrize(
+    "option", ["-k x", "--holdout half", "--family foo", "--metric ''", "--seed 1.5"]
+)
+def test_a_bad_value_is_named_in_our_own_words(option):
+    assert refusal(f"{CURVE} {option}", status=2).startswith(
+        option.replace("-k", "--folds").split()[0] + " is "
+    )
+
+
+def test_help_lists_what_the_registries_hold():
+    text = " ".join((cvboot("cv --help").out + cvboot("bootstrap --help").out).split())
+    assert [name for name in (*METRICS, *FAMILIES, *SCHEMES) if name not in text] == []

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from cvboot.data.csv.sheet import read_sheet
+from cvboot.data.csv.file import load
+from cvboot.data.csv.options import CsvOptions
+from cvboot.data.csv.source import read_csv
 from cvboot.data.source import Wanted
 from cvboot.errors import FileError
-from cvboot.settings import Reading
 from tests.support import as_bytes
 
 
@@ -17,7 +18,9 @@ def source_of(data, *names, labels=(), **options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "data.csv")
         path.write_bytes(as_bytes(data))
-        return read_sheet(path, Wanted(names, labels), Reading(**options))
+        return read_csv(
+            load(path, options.get("encoding")), Wanted(names, labels), CsvOptions(**options)
+        )
 
 
 def values(column):

@@ -5,10 +5,11 @@ import os
 import pytest
 
 from cvboot.data.csv import parser, rows
-from cvboot.data.csv.sheet import read_sheet
+from cvboot.data.csv.file import load
+from cvboot.data.csv.options import CsvOptions
+from cvboot.data.csv.source import read_csv
 from cvboot.data.source import Wanted
 from cvboot.errors import FileError
-from cvboot.settings import Reading
 from tests.data.reading import complaint, read, source_of, values
 from tests.support import answer, refusal
 
@@ -137,7 +138,7 @@ def test_a_large_untidy_file_is_not_walked_row_by_row(tmp_path, monkeypatch):
     monkeypatch.delattr(rows, "evened")
     path = tmp_path / "large.csv"
     path.write_text(under_header(LARGE, "kg,m,") + ",,\n7,NA\n\nSource: the survey\n")
-    source = read_sheet(path, Wanted(["x", "y"]), Reading())
+    source = read_csv(load(path, None), Wanted(["x", "y"]), CsvOptions())
     assert (source.n_rows, source.typed("x").sum()) == (600_001, 1_500_007)
     assert source.missing_markers("y") == ["", "NA"]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvboot.data.csv.sheet import CsvSource
+from cvboot.data.csv.source import CsvSource
 from tests.support import SAMPLES, answer, ar_series, cvboot, estimates, refusal, warnings_of
 
 N = 48
@@ -193,7 +193,9 @@ def test_a_time_repeated_by_mistake_or_by_the_clocks_is_told_so():
 
 
 def test_dropped_rows_are_told_by_column_and_marker(monkeypatch):
-    monkeypatch.setattr(CsvSource, "missing_markers", lambda _, name: {"x": ["?", ""]}.get(name, []))
+    monkeypatch.setattr(
+        CsvSource, "missing_markers", lambda _, name: {"x": ["?", ""]}.get(name, [])
+    )
     data = ar_series(n=N).assign(g=np.arange(N) // 12.0)
     data.loc[[5, 6], "x"] = data.loc[[6], "g"] = data.loc[[20], "g"] = np.nan
     data.loc[30, "x"] = np.nan

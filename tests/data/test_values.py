@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 from cvboot.data.categories import sorted_levels
+from cvboot.data.csv.options import CsvOptions
 from cvboot.data.csv.stand_ins import find_stand_ins
 from cvboot.data.csv.text import TextColumn
-from cvboot.settings import Reading
 from tests.data.reading import column, complaint, read, source_of, values
 from tests.support import answer, refusal
 
@@ -174,7 +174,7 @@ def test_levels_are_in_the_order_of_r():
 
 def test_strings_from_elsewhere_are_typed_alike():
     def typed(*cells):
-        return TextColumn("x", pa.chunked_array([cells]), Reading(), str).typed()
+        return TextColumn("x", pa.chunked_array([cells]), CsvOptions(), str).typed()
 
     assert values(typed("b", None, "é")) == ["b", None, "é"]
     assert values(typed("1,234.5", "2")) == [1234.5, 2]

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cvboot.validation import refits
+from cvboot.validation import held_out
 from tests.support import (
     answer,
     close_to,
@@ -61,7 +61,7 @@ def test_shortcut_and_refits_agree(split, awkward, score, seed):
 @pytest.mark.parametrize("split", SPLITS)
 def test_least_squares_needs_no_refit_under_any_split(split):
     data = AWKWARD["rare categories"](mixed_data())
-    with mock.patch.object(refits, "_one_fold", side_effect=AssertionError):
+    with mock.patch.object(held_out, "refit_split", side_effect=AssertionError):
         assert all(estimates(f'{split} - "y ~ poly(x, 2) + scale(z) + arm" "y ~ x"', data))
 
 
@@ -143,7 +143,7 @@ def test_an_exact_fit_has_no_log_score():
 def test_leave_one_out_with_splines_refits_only_the_rows_at_knots(terms):
     command, data = f'loocv - "y ~ {terms}" --per-fold', mixed_data(n=200)
     expected = close_to(answer(f"{command} --refit", data), rel=1e-7)
-    with mock.patch.object(refits, "_one_fold", side_effect=refits._one_fold) as refit:
+    with mock.patch.object(held_out, "refit_split", side_effect=held_out.refit_split) as refit:
         assert answer(command, data) == expected
     assert refit.call_count < 30
 

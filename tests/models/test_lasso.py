@@ -63,3 +63,12 @@ def test_the_default_lasso_finds_signal_among_more_columns_than_rows(seed):
     (model,) = answer('cv - "y ~ ." -k 3 --penalty lasso', data)["models"]
     assert model["metrics"]["r2"] > 0.4
     assert {"x0", "x1", "x2"} <= set(model["terms"])
+
+
+def test_moments_that_rounding_has_left_indefinite_still_have_a_solution():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        noise = 1e-12 * rng.normal(size=(9, 9))
+        correlation = np.corrcoef(rng.normal(size=(9, 3))) + noise + noise.T
+        slopes = lasso_solution(correlation, 1e-4)
+        assert np.abs(correlation[-1, :-1] - correlation[:-1, :-1] @ slopes).max() < 1.001e-4

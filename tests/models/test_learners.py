@@ -95,21 +95,6 @@ def test_a_text_response_has_its_later_level_as_one():
     assert "sick is yes" in cvboot(command, data).out
 
 
-@pytest.mark.parametrize(
-    ("family", "response"),
-    [
-        ("binomial", DATA.x > 0),
-        ("binomial", DATA.sick * (DATA.arm != "a")),
-        ("poisson", DATA.visits * (DATA.arm != "a")),
-    ],
-    ids=["complete", "in one category", "zero counts"],
-)
-def test_separation_is_reported_and_never_scored(family, response):
-    result = answer(f'cv - "y ~ z" "y ~ x + arm" --family {family}', DATA.assign(y=response))
-    assert result["models"][1]["estimate"] is None
-    assert "separation" in result["models"][1]["reason"]
-
-
 def test_a_far_point_on_the_right_side_is_not_separation():
     data = DATA.assign(sick=(DATA.y > 1) * 1)
     data.loc[0, ["x", "sick"]] = 500, 1

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from statsmodels.tsa.arima.model import ARIMA
 
-from cvboot.models import running
-from cvboot.validation import forecasts
+from cvboot.models.shortcuts import running
+from cvboot.validation import held_out
 from tests.support import answer, ar_series, predictions
 
 
@@ -150,15 +150,21 @@ def test_cutting_a_segment_into_tasks_changes_nothing(window):
 
 
 @pytest.mark.parametrize(
-    "shock", ["none", "a level shift", "a random walk", "a steep trend", "holes", "a late switch"]
+    "shock", ["none", "a level shift", "a random walk", "a steep trend", "holes"]
 )
 @pytest.mark.parametrize("window", ["", "--window 200"])
 def test_a_long_series_needs_only_a_few_refits(shock, window):
-    with mock.patch.object(forecasts, "_refit", side_effect=forecasts._refit) as refit:
-        answer(
-            f'lfo - "y ~ t + x" --time t {window}',
-            SHOCKS[shock](ar_series(n=2000))
-            if shock != "a late switch" or not window
-            else ar_series(n=2000),
-        )
-    assert refit.call_count < 40
+    assert refits_of(f'lfo - "y ~ t + x" --time t {window}', SHOCKS[shock](ar_series(n=2000))) < 40
+
+
+@pytest.mark.parametrize("window", ["", "--window 200"])
+def test_a_switch_that_comes_late_needs_only_a_few_refits(window):
+    # It flips again within every window, or it would be the constant.
+    data = ar_series(n=2000).assign(x=lambda d: (d.index > 300) * (d.index // 50 % 2) * 1.0)
+    assert refits_of(f'lfo - "y ~ t + x" --time t {window}', data) < 40
+
+
+def refits_of(command, data):
+    with mock.patch.object(held_out, "refit_split", side_effect=held_out.refit_split) as refit:
+        answer(command, data)
+    return refit.call_count

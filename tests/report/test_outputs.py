@@ -1,6 +1,7 @@
 """Users' text stays text, numbers stay whole, and files are written whole or not at all."""
 
 import csv
+import io
 import re
 import sys
 from pathlib import Path
@@ -12,9 +13,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cvboot.cli import runner
-from cvboot.report import page
+from cvboot import run
 from cvboot.report.outputs import OutputFile
+from cvboot.report.terminal import Page, TableColumn
 from tests.support import (
     answer,
     ar_series,
@@ -83,12 +84,28 @@ def test_no_number_is_cut_in_a_narrow_terminal(command, width, monkeypatch):
     assert numbers(width) == numbers(300) != []
 
 
-def test_a_long_table_looks_like_a_short_one(monkeypatch):
-    short = cvboot('cv - "y ~ x" --degree 1-2 --per-fold', DATA).out
-    monkeypatch.setattr(page, "_MOST_RICH_CELLS", 0)
-    assert cvboot('cv - "y ~ x" --degree 1-2 --per-fold', DATA).out.split() == pytest.approx(
-        short.split()
+def table_lines(width, *columns):
+    text = io.StringIO()
+    Page(text, width).table(columns)
+    return text.getvalue().splitlines()[1:]
+
+
+def test_a_table_pads_by_what_each_character_takes_on_screen():
+    names, values = TableColumn("Name", ["温度計", "x"], True), TableColumn("SE", ["1.5", "-10.25"])
+    assert table_lines(80, names, values) == [
+        "Name        SE",
+        "──────────────",
+        "温度計     1.5",
+        "x       -10.25",
+    ]
+
+
+def test_a_narrow_table_wraps_text_between_words_and_breaks_no_name():
+    names, values = (
+        TableColumn("Model", ["y ~ district[north] + x"], True),
+        TableColumn("SE", ["1.5"]),
     )
+    assert table_lines(10, names, values)[2:] == ["y ~              1.5", "district[north]", "+ x"]
 
 
 def test_predictions_name_the_rows_of_the_file():
@@ -162,7 +179,7 @@ def test_the_file_name_decides_the_format(kind, start, tmp_path):
 
 
 def test_without_matplotlib_the_message_says_how_to_get_it(monkeypatch):
-    monkeypatch.setattr(runner, "find_spec", lambda _: None)
+    monkeypatch.setattr(run, "find_spec", lambda _: None)
     assert "pip install" in refusal('cv - "y ~ x" --plot p.png', DATA, status=2)
 
 

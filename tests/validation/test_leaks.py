@@ -3,12 +3,14 @@
 import tempfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvboot.validation import nested
-from tests.support import answer, ar_series, mixed_data, predictions
+from cvboot.validation.accumulator import LossAccumulator
+from tests.support import answer, ar_series, mixed_data, predictions, refusal, warnings_of
 
 SPLITS = [
     "cv -k 3",
@@ -65,7 +67,14 @@ def test_changing_a_held_out_response_changes_no_prediction_for_its_row(
 @pytest.mark.parametrize("split", [split for split in SPLITS if "repeats" not in split])
 def test_the_nested_choice_does_not_see_the_held_out_responses(split, monkeypatch):
     command, inner_scores = f'{split} - "y ~ x" --degree 0-3 --nested --jobs 1', []
-    monkeypatch.setattr(nested, "badness", lambda _, score: inner_scores.append(score) or score)
+    estimate = LossAccumulator.estimate
+
+    class Recording(LossAccumulator):
+        def estimate(self, model, metric):
+            inner_scores.append(estimate(self, model, metric))
+            return inner_scores[-1]
+
+    monkeypatch.setattr(nested, "LossAccumulator", Recording)
     data = mixed_data(n=36)
     found = with_test_file(predictions, command, data)
     before, inner_scores[:] = inner_scores[:4], []
@@ -113,3 +122,52 @@ def test_nothing_after_an_origin_reaches_its_forecasts(model, span, horizon, hol
     ]
     assert early[0].size
     assert early[1] == pytest.approx(early[0], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "split", ["-k 4 --group site", "-k 4 --blocked --gap 1", "--fold-column fold", ""]
+)
+def test_the_test_file_is_predicted_by_the_very_model_that_is_reported(split, tmp_path):
+    data, new = mixed_data(), mixed_data(1, 30)
+    data.loc[:3, "site"] = np.nan
+    new.to_csv(tmp_path / "t.csv")
+    command = f"cv - 'y ~ x + z + w' --penalty ridge {split} --test {tmp_path}/t.csv"
+    (model,) = answer(command, data)["models"]
+    intercept, *slopes = model["parameters"].values()
+    assert model["test"] == pytest.approx(
+        np.mean((new.y - intercept - new[["x", "z", "w"]] @ slopes) ** 2)
+    )
+
+
+def test_alpha_is_tuned_on_the_folds_of_the_fold_column():
+    data = mixed_data().assign(site=lambda d: d.fold)
+    command = "- 'y ~ x + z + w' --penalty ridge --per-fold"
+    by_column, by_group = (
+        [fold["alpha"] for fold in answer(each, data)["models"][0]["folds"]]
+        for each in (f"cv {command} --fold-column fold", f"loocv {command} --group site")
+    )
+    assert by_column == by_group
+
+
+def test_data_cannot_be_its_own_test_file(tmp_path):
+    assert "DATA itself" in refusal("cv auto.csv 'mpg ~ weight' --test ./auto.csv", status=2)
+    mixed_data().to_csv(tmp_path / "copy.csv")
+    assert "very rows of DATA" in refusal(f"cv - 'y ~ x' --test {tmp_path}/copy.csv", mixed_data())
+
+
+@pytest.mark.parametrize("rows", [40, 30_000])
+@pytest.mark.parametrize(
+    "command", ["cv - 'y ~ x + z'", "bootstrap - 'y ~ x + arm' -B 200 --ci normal"]
+)
+def test_rows_that_are_there_twice_are_named(command, rows):
+    data = mixed_data(n=rows).round(3)
+    assert "duplicate_rows" not in warnings_of(answer(command, data))
+    assert "100%" in warnings_of(answer(command, pd.concat([data, data])))["duplicate_rows"]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["sick ~ arm", "visits ~ arm + site", "floor(3 * y) ~ floor(x)", "floor(100 * y) ~ 1"],
+)
+def test_rows_that_chance_makes_alike_are_not_called_copies(formula):
+    assert "duplicate_rows" not in warnings_of(answer(["cv", "-", formula], mixed_data(n=2000)))

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from cvboot.arrays import Bools
+from cvboot.arrays import Bools, Instants
 from cvboot.data.csv.texts import DistinctTexts
-from cvboot.data.dates import NO_TIME, Instants, keeps_local_clock
+from cvboot.data.dates import NO_TIME, keeps_local_clock
 from cvboot.errors import FileError, UsageError
 from cvboot.phrases import as_argument, as_name, quote
 

@@ -17,10 +17,11 @@ from cvboot.data.csv import encodings
 from cvboot.errors import FileError
 from cvboot.phrases import quote
 
+# How a Parquet file starts: its mark, and then the first field of a page header.
+PARQUET = b"PAR1\x15"
 _OTHER_FORMATS = {
     b"PK\x03\x04": "an Excel workbook (.xlsx) or a zip archive",
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls)",
-    b"PAR1\x15": "a Parquet file",
     b"%PDF-": "a PDF",
     b"BZh91AY": "a bzip2 archive",
     b"\xfd7zXZ": "an xz archive",
@@ -102,6 +103,8 @@ def load(path: Path, encoding: str | None) -> Content:
     if content.read(0, 2) == b"\x1f\x8b":
         content = Content.of(name, _unpack(_whole(content), name))
     head = content.read(0, 16)
+    if head.startswith(PARQUET):
+        return content
     _refuse_other_formats(head, name)
     encoding = encodings.declared(encoding, head)
     if encoding and encoding != "utf-8":

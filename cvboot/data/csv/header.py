@@ -37,7 +37,6 @@ class Record(NamedTuple):
 
 def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
     """Split lines into rows, and number the lines from 1."""
-    csv.field_size_limit(2**31 - 1)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     last = 0
     for cells in reader:

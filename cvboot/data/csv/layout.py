@@ -12,11 +12,11 @@ from cvboot.data.csv import encodings, margins, numbers
 from cvboot.data.csv.file import Content
 from cvboot.data.csv.header import Record, find_header, has_bare_row_names, numeric_columns, records
 from cvboot.data.csv.numbers import DecimalEvidence
+from cvboot.data.csv.options import CsvOptions
 from cvboot.data.csv.quoting import Quoting, keep_marker_quotes
 from cvboot.data.source import tidy
 from cvboot.errors import FileError
 from cvboot.phrases import counted
-from cvboot.settings import Reading
 
 _SAMPLE_ROWS = 100
 
@@ -44,12 +44,12 @@ class Layout:
         return self.width == 1
 
 
-def find_layout(content: Content, wanted: Collection[str], reading: Reading) -> Layout:
+def find_layout(content: Content, wanted: Collection[str], options: CsvOptions) -> Layout:
     """Look at the two ends of a file. The `wanted` names tell its header from its titles."""
     raw_lines = _first_lines(content)
     line_ends = [0, *accumulate(map(len, raw_lines))]
     lines = [encodings.escaped(line).removeprefix("\ufeff") for line in raw_lines]
-    found = find_header(lines, wanted, reading.separator)
+    found = find_header(lines, wanted, options.separator)
     if found is None:
         raise FileError("no_rows", f"{content.name} is empty.", "check the step that wrote it.")
     header, separator = found.row, found.separator
@@ -58,7 +58,7 @@ def find_layout(content: Content, wanted: Collection[str], reading: Reading) -> 
         raise FileError("unknown_column", message, "add a line above it that names the columns.")
 
     rows = found.below(_SAMPLE_ROWS)
-    more = margins.further_header_rows(header, rows, reading.na)
+    more = margins.further_header_rows(header, rows, options.na)
     rows = rows[len(more.rows) :]
     lines_above = [header, *more.rows][-1].last_line
     foot = margins.find_foot(content, line_ends[lines_above], separator, rows)
@@ -78,7 +78,7 @@ def find_layout(content: Content, wanted: Collection[str], reading: Reading) -> 
         stop=foot.offset,
         lines_above=lines_above,
         sample=sample,
-        decimal=_decimal_evidence(sample, separator, reading.decimal),
+        decimal=_decimal_evidence(sample, separator, options.decimal),
         quoting=_quoting(lines[lines_above : sample[-1].last_line if sample else 0], separator),
         notes=_skipped(more.rows, foot.note_lines),
     )

@@ -10,16 +10,15 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from cvboot.arrays import Bools, Floats
+from cvboot.arrays import Bools, Floats, Instants
 from cvboot.data.categories import LOGICAL_LEVELS, Categories, sorted_levels
 from cvboot.data.csv import dates, numbers
 from cvboot.data.csv.numbers import DecimalEvidence, Spelling
+from cvboot.data.csv.options import CsvOptions
 from cvboot.data.csv.quoting import Quoting
 from cvboot.data.csv.texts import DistinctTexts
-from cvboot.data.dates import Instants
 from cvboot.errors import FileError
 from cvboot.phrases import as_argument, as_name, quote
-from cvboot.settings import Reading
 
 # Up to this many values such as "10 mg" are taken for the levels of a factor.
 _MOST_DECORATED_LEVELS = 10
@@ -35,15 +34,15 @@ class TextColumn(DistinctTexts):
         self,
         name: str,
         cells: pa.ChunkedArray,
-        reading: Reading,
+        options: CsvOptions,
         locate: Callable[[int], str],
         *,
         decimal: DecimalEvidence | None = None,
         quoting: Quoting | None = None,
         encoding: str | None = None,
     ) -> None:
-        super().__init__(name, cells, reading.na, locate, encoding)
-        self.reading = reading
+        super().__init__(name, cells, options.na, locate, encoding)
+        self.options = options
         self.decimal, self.quoting = decimal or DecimalEvidence(), quoting or Quoting()
         # What hints tell the user to write.
         self.factor_term = f"factor({as_name(name)})"
@@ -59,11 +58,11 @@ class TextColumn(DistinctTexts):
         """The column as whatever most of it is."""
         if self.missing.all() or self.is_mostly(self._spelling.fits):
             return self._numbers(self._spellings)[self.codes]
-        if dates.looks_like_dates(self, self.reading.date_format):
+        if dates.looks_like_dates(self, self.options.date_format):
             return self.instants()
         if symbol := numbers.symbol_of(self.texts.filter(~self.missing)[:100]):
             bare = numbers.without_symbol(self.texts, symbol)
-            spellings = numbers.spellings(bare, self.reading.decimal)
+            spellings = numbers.spellings(bare, self.options.decimal)
             if self._are_amounts(self._likeliest(spellings).fits):
                 self.symbol = symbol
                 return self._numbers(spellings)[self.codes]
@@ -72,7 +71,7 @@ class TextColumn(DistinctTexts):
 
     def instants(self) -> Instants:
         """The column as dates."""
-        times, self.date_format = dates.read_dates(self, self.reading.date_format, self.date_format)
+        times, self.date_format = dates.read_dates(self, self.options.date_format, self.date_format)
         return times
 
     def labels(self, as_factor: bool) -> Categories:
@@ -142,7 +141,7 @@ class TextColumn(DistinctTexts):
 
     @cached_property
     def _spellings(self) -> list[Spelling]:
-        return numbers.spellings(self.texts, self.reading.decimal)
+        return numbers.spellings(self.texts, self.options.decimal)
 
     @cached_property
     def _spelling(self) -> Spelling:

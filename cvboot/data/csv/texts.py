@@ -31,7 +31,7 @@ class DistinctTexts:
     ) -> None:
         self.name, self.locate = name, locate
         encoded = cells.cast(pa.large_binary()).fill_null(b"").combine_chunks().dictionary_encode()
-        self.codes: Ints = np.from_dlpack(encoded.indices)
+        self.codes: Ints = np.asarray(np.from_dlpack(encoded.indices), np.int32)
         texts = self._decoded(encoded.dictionary, encoding)
         texts = compute.utf8_trim(compute.utf8_trim_whitespace(texts), "\0")
         # The parser leaves the quotes on a missing marker, and on a cell after padding.

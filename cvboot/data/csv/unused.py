@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cvboot.arrays import Floats
+from cvboot.arrays import Times
 from cvboot.data.csv import parser
-from cvboot.data.csv.sheet import CsvSource
-from cvboot.data.dates import Instants
+from cvboot.data.csv.source import CsvSource
 from cvboot.data.source import Wanted
 from cvboot.errors import CvbootError
 
@@ -22,14 +21,14 @@ _MOST_COLUMNS = 200
 class UnusedColumns:
     """Junk in these columns does no harm: what cannot be read is None, or missing."""
 
-    def __init__(self, sheet: CsvSource) -> None:
-        self._sheet = sheet
+    def __init__(self, source: CsvSource) -> None:
+        self._source = source
 
     @cached_property
-    def first_times(self) -> tuple[str, Floats | Instants] | None:
+    def first_times(self) -> tuple[str, Times] | None:
         """The first column's name, if any, and its values, where they look like dates or years."""
-        sheet = self._sheet
-        sample = [cell for row in sheet.layout.sample if (cell := row.cell(0).strip())]
+        source = self._source
+        sample = [cell for row in source.layout.sample if (cell := row.cell(0).strip())]
         # This spares a file of plain numbers the imports below.
         if not any(re.search(r"[12]\d{3}|\d[-/. ]\w+[-/. ]\d|[a-zA-Z]-?\d\d", c) for c in sample):
             return None
@@ -39,12 +38,12 @@ class UnusedColumns:
         def mostly(pattern: str) -> bool:
             return 2 * sum(bool(re.match(pattern, cell)) for cell in sample) > len(sample)
 
-        date_format, are_numbers = sheet.reading.date_format, mostly(_NUMBER)
+        date_format, are_numbers = source.options.date_format, mostly(_NUMBER)
         if not (date_format or are_numbers or mostly(dates.DATE_LIKE)):
             return None
         with suppress(CvbootError):
-            raw = parser.split(sheet.content, sheet.layout, [0], [0], sheet.reading.na).texts[0]
-            column = DistinctTexts(sheet.layout.names[0], raw, sheet.reading.na, sheet.locate)
+            raw = parser.split(source.content, source.layout, [0], [0], source.options.na).texts[0]
+            column = DistinctTexts(source.layout.names[0], raw, source.options.na, source.locate)
             times = dates.likeliest_dates(column, date_format) if date_format else None
             if times is None or np.isnat(times).all():
                 if are_numbers:
@@ -54,17 +53,17 @@ class UnusedColumns:
                     times = times[column.codes]
                 else:
                     times = dates.likeliest_dates(column, None)
-            if len(times) == sheet.n_rows:
+            if len(times) == source.n_rows:
                 return column.name, times
         return None
 
     @cached_property
     def all_columns(self) -> CsvSource | None:
         """The file with every column, in which a hint can look for the one that would help."""
-        sheet = self._sheet
-        whole = CsvSource(sheet.content, sheet.layout, sheet.reading)
-        if len(sheet.layout.names) > _MOST_COLUMNS:
+        source = self._source
+        whole = CsvSource(source.content, source.layout, source.options)
+        if len(source.layout.names) > _MOST_COLUMNS:
             return None
         with suppress(CvbootError):
-            whole.split(Wanted(sheet.names, labels=sheet.names))
-        return whole if whole.n_rows == sheet.n_rows else None
+            whole.split(Wanted(source.names, labels=source.names))
+        return whole if whole.n_rows == source.n_rows else None

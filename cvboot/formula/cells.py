@@ -1,0 +1,35 @@
+"""The cells of a term: the levels of a category, or the combinations of several."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvboot.arrays import Ints
+from cvboot.data.categories import Categories
+
+
+@dataclass(frozen=True)
+class CategoryCells:
+    variables: Mapping[str, Categories]
+    # Each row's cell, and each cell's number of rows.
+    codes: Ints
+    sizes: Ints
+
+    @classmethod
+    def of(cls, variables: Mapping[str, Categories]) -> "CategoryCells":
+        first, *others = variables.values()
+        codes = first.codes
+        for labels in others:
+            codes = np.unique(codes * len(labels.levels) + labels.codes, return_inverse=True)[1]
+        return cls(variables, codes, np.bincount(codes))
+
+    @property
+    def label(self) -> str:
+        return ":".join(self.variables)
+
+    def name(self, row: int) -> str:
+        """Of the row's cell, like arm[drug]:site[3]."""
+        return ":".join(
+            f"{name}[{labels.levels[labels.codes[row]]}]" for name, labels in self.variables.items()
+        )

@@ -1,0 +1,111 @@
+"""Formulas on one table: the rows and the response that they share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from cvboot import limits, options
+from cvboot.arrays import Bools
+from cvboot.data.source import Wanted
+from cvboot.data.table import Table
+from cvboot.diagnostics import Diagnostic
+from cvboot.errors import UsageError
+from cvboot.formula import rewrite
+from cvboot.formula.centring import Mixing
+from cvboot.formula.design import Design
+from cvboot.formula.frame import Frame, gather
+from cvboot.formula.response import Response, Support, read_response
+from cvboot.formula.syntax import Node
+from cvboot.formula.terms import Formula, build_formula, parse_formula
+from cvboot.formula.variables import FACTORS
+
+
+def has_lag(trees: Iterable[Node]) -> bool:
+    """Whether formulas or statistics, as written, read earlier rows."""
+    return any(part.is_call("lag") for tree in trees for part in tree.walk())
+
+
+@dataclass(frozen=True)
+class Formulas:
+    """A run's formulas as they were written, before there is a table."""
+
+    trees: Sequence[Node]
+    # Those of --degree, or just None; and the predictor that they apply to.
+    degrees: Sequence[int | None] = (None,)
+    poly: str | None = None
+    # The value of --by, whose columns `.` leaves out.
+    by: str | None = None
+
+    @classmethod
+    def parse(
+        cls, texts: Sequence[str], degree: object, poly: str | None, by: str | None
+    ) -> "Formulas":
+        degrees = options.whole_numbers("--degree", degree, limits.DEGREE)
+        options.refuse(poly and not degrees, "--poly has no effect alone.", "add --degree.")
+        if len(texts) * max(len(degrees), 1) > limits.MODELS:
+            message = f"Formulas times degrees is more than {limits.MODELS} models."
+            raise UsageError("limit", message, "compare fewer at a time.")
+        return cls([parse_formula(text) for text in texts], degrees or (None,), poly, by)
+
+    def __len__(self) -> int:
+        """The number of models."""
+        return len(self.trees) * len(self.degrees)
+
+    @property
+    def has_degrees(self) -> bool:
+        return self.degrees[0] is not None
+
+    def wanted(self, others: Iterable[Node] = ()) -> Wanted:
+        """The columns that the formulas and some `others` read."""
+        names = [column.head for tree in (*self.trees, *others) for column in tree.columns()]
+        hint = 'give a formula, such as "y ~ x", or a statistic of a column: --stat "mean(y)".'
+        options.refuse(set(names) <= {"."}, "The command names no column of the data.", hint)
+        calls = (part for tree in self.trees for part in tree.walk() if part.is_call(*FACTORS))
+        factors = [column.head for call in calls for column in call.columns()]
+        return Wanted([name for name in names if name != "."], factors, all_columns="." in names)
+
+    def on(
+        self, table: Table, support: Support, reserved: Sequence[str], others: Iterable[Node] = ()
+    ) -> "ModelFrame":
+        """`.` leaves out the time and the `reserved` labels. Rows also need values for `others`."""
+        labels = [*reserved, self.by] if self.by else reserved
+        left_out = {part for name in labels for part in table.parts(name, ":")}
+        left_out.update(table.parts(table.time, ",") if table.time else ())
+        formulas = [build_formula(tree, table, left_out) for tree in self.trees]
+        frame = gather(table, [*(node for formula in formulas for node in formula.nodes), *others])
+        response = read_response(formulas, frame, table, support)
+        if (highest := self.degrees[-1]) is not None:
+            for at, formula in enumerate(formulas):
+                factor = rewrite.polynomial_factor(formula, self.poly, frame, table)
+                formulas[at] = rewrite.with_degree(formula, factor, highest)
+        return ModelFrame(table, formulas, self.degrees, frame, response)
+
+
+@dataclass(frozen=True)
+class ModelFrame:
+    table: Table
+    # Each at the highest of `degrees`.
+    formulas: Sequence[Formula]
+    degrees: Sequence[int | None]
+    frame: Frame
+    response: Response
+
+    def simplified(self) -> "ModelFrame":
+        """For runs that judge predictions, and so need only the span of each model."""
+        return replace(self, formulas=list(map(rewrite.without_needless_learning, self.formulas)))
+
+    def subset(self, keep: Bools) -> "ModelFrame":
+        if keep.all():
+            return self
+        return replace(self, frame=self.frame.subset(keep), response=self.response[keep])
+
+    def design(self, formula: Formula, mixing: Mixing = Mixing.ANY) -> Design:
+        return Design.of(formula, self.frame, self.response, mixing)
+
+    def label(self, formula: Formula, degree: int | None, *more: str) -> str:
+        """The shortest name that tells a model from the others."""
+        parts = list(more) if degree is None else [f"degree {degree}", *more]
+        return ", ".join([formula.text, *parts] if len(self.formulas) > 1 or not parts else parts)
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return [diagnostic for formula in self.formulas for diagnostic in formula.diagnostics]

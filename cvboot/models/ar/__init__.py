@@ -1,0 +1,1 @@
+"""Regression with autoregressive errors: its exact likelihood, its fit and its forecasts."""

@@ -1,0 +1,210 @@
+"""A batch of resamples: how often each holds each row or group, or the new errors of its rows."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from cvboot import parallel
+from cvboot.arrays import Floats, Ints, Rows
+from cvboot.resampling.counts import Counts, tally
+from cvboot.splits.units import Units
+
+# BLAS takes so few columns faster one at a time. Unlike @, dot frees the interpreter lock even
+# where the result is small.
+_MOST_SEPARATE_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class UnitValues:
+    """(units, k) values that resamples add up."""
+
+    values: Floats
+
+    @cached_property
+    def total(self) -> Floats:
+        return np.asarray(self.values.sum(axis=0))
+
+    @cached_property
+    def running(self) -> Floats:
+        """Sums of the rows before each, twice around, for blocks that wrap."""
+        return running_sums(self.values)
+
+
+def running_sums(values: Floats) -> Floats:
+    once = np.cumsum(np.ascontiguousarray(values), axis=-2)
+    last = once[..., -1:, :]
+    return np.concatenate([np.zeros_like(last), once, once + last], axis=-2)
+
+
+@dataclass(frozen=True)
+class Draw(ABC):
+    units: Units
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, which: Rows) -> Self: ...
+
+    @property
+    def has_independent_rows(self) -> bool:
+        return self.units.groups is None
+
+
+@dataclass(frozen=True)
+class ErrorDraw(Draw):
+    """Each resample keeps the rows, and adds new errors to their fitted values."""
+
+    # (resamples, rows), or for a `SignDraw` (resamples, units).
+    drawn: Floats
+
+    def __len__(self) -> int:
+        return len(self.drawn)
+
+    def __getitem__(self, which: Rows) -> Self:
+        return replace(self, drawn=self.drawn[which])
+
+    @cached_property
+    def errors(self) -> Floats:
+        """(resamples, rows)"""
+        return self.drawn
+
+
+@dataclass(frozen=True)
+class SignDraw(ErrorDraw):
+    """Each row keeps its own residual, times what was drawn for its unit."""
+
+    residuals: Floats
+
+    @cached_property
+    def errors(self) -> Floats:
+        return self.units.to_rows(self.drawn) * self.residuals
+
+
+class RowDraw(Draw):
+    """Each resample holds each unit some number of times."""
+
+    @property
+    @abstractmethod
+    def counts(self) -> Counts:
+        """(resamples, units)"""
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.counts.astype(np.float64)
+
+    @property
+    def row_counts(self) -> Counts:
+        return self.units.to_rows(self.counts)
+
+    def totals(self, per_unit: UnitValues) -> Floats:
+        """(resamples, k): the sums over each resample."""
+        if per_unit.values.shape[1] > _MOST_SEPARATE_COLUMNS:
+            return np.asarray(np.dot(self.weights, per_unit.values))
+        totals = np.zeros((per_unit.values.shape[1], len(self)))
+        for span in parallel.spans(len(self.units), 2**17 // len(self)):
+            weights = self.counts[:, span].astype(np.float64)
+            totals += [np.dot(weights, column) for column in per_unit.values[span].T]
+        return totals.T
+
+    def parts(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
+        """(resamples or 1, parts, k) sums over independent parts, and how often each is drawn."""
+        return per_unit.values[None], self.weights
+
+    def own_parts(self, per_unit: Floats) -> tuple[Floats, Floats]:
+        """The same for (resamples, units, k) values, which differ between resamples."""
+        return per_unit, self.weights
+
+
+@dataclass(frozen=True)
+class CountDraw(RowDraw):
+    table: Counts
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, which: Rows) -> Self:
+        return replace(self, table=self.table[which])
+
+    @property
+    def counts(self) -> Counts:
+        return self.table
+
+
+@dataclass(frozen=True)
+class BlockDraw(RowDraw):
+    """(resamples, blocks) runs of rows. One that wraps around stops past the last row."""
+
+    starts: Ints
+    stops: Ints
+    # How many times over the blocks cover the series.
+    laps: int = 1
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, which: Rows) -> Self:
+        return replace(self, starts=self.starts[which], stops=self.stops[which])
+
+    @property
+    def has_independent_rows(self) -> bool:
+        return False
+
+    @cached_property
+    def counts(self) -> Ints:
+        n = len(self.units)
+        steps = tally(self.starts % n, n) - tally(self.stops % n, n)
+        steps[:, 0] += (self.stops // n - self.starts // n).sum(axis=1)
+        return np.asarray(np.cumsum(steps, axis=1, out=steps) // self.laps)
+
+    @property
+    def count(self) -> int:
+        """Of blocks in each resample."""
+        return len(self.starts.T)
+
+    def are_long(self, columns: int) -> bool:
+        """Whether differences of running sums cost less than a pass over the rows."""
+        return self.count * columns < 4 * len(self.units)
+
+    def totals(self, per_unit: UnitValues) -> Floats:
+        if not self.are_long(per_unit.values.shape[1]):
+            return super().totals(per_unit)
+        sums, weights = self.parts(per_unit)
+        return np.asarray(weights[:, None] @ sums)[:, 0]
+
+    def parts(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
+        sums = per_unit.running.take(self.stops, axis=0)
+        sums -= per_unit.running.take(self.starts, axis=0)
+        return sums, np.full(self.starts.shape, 1 / self.laps)
+
+    def own_parts(self, per_unit: Floats) -> tuple[Floats, Floats]:
+        running, samples = running_sums(per_unit), np.arange(len(self))[:, None]
+        sums = running[samples, self.stops] - running[samples, self.starts]
+        return sums, np.full(self.starts.shape, 1 / self.laps)
+
+
+@dataclass(frozen=True)
+class JackknifeDraw(RowDraw):
+    """Jackknife samples, each held as the one unit that it lacks, so that n of them fit."""
+
+    lacking: Ints
+
+    def __len__(self) -> int:
+        return len(self.lacking)
+
+    def __getitem__(self, which: Rows) -> Self:
+        return replace(self, lacking=self.lacking[which])
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.asarray(np.arange(len(self.units)) != self.lacking[:, None]).view(np.uint8)
+
+    def totals(self, per_unit: UnitValues) -> Floats:
+        return np.asarray(per_unit.total - per_unit.values[self.lacking])
+
+
+def whole_sample(units: Units) -> RowDraw:
+    return CountDraw(units, np.ones((1, len(units)), np.uint8))

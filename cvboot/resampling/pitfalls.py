@@ -1,0 +1,99 @@
+"""Notice the situations in which a bootstrap is known to mislead."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from cvboot import diagnostics
+from cvboot.arrays import Floats
+from cvboot.diagnostics import Diagnostic
+from cvboot.models.families import GlmFamily
+from cvboot.resampling.plan import ResamplingPlan
+from cvboot.resampling.regression import Regression
+from cvboot.resampling.replicates import Resampler
+from cvboot.resampling.results import IntervalKind, Statistic
+from cvboot.resampling.schemes import CircularBlocks, Wild
+from cvboot.resampling.statistics import is_extreme
+from cvboot.splits.independence import copied_share, is_sorted, suspicious_autocorrelation
+
+_FEWEST_UNITS = 10
+_FEWEST_IN_LEVEL = 5
+
+
+def of_design(resampler: Resampler) -> Iterator[Diagnostic]:
+    scheme, units = resampler.scheme, resampler.scheme.units
+    if units.groups is not None and len(units) < _FEWEST_UNITS:
+        yield diagnostics.few_units(len(units), "cluster")
+    if isinstance(scheme, CircularBlocks) and scheme.span < _FEWEST_UNITS * scheme.block_length:
+        yield diagnostics.few_units(scheme.span // scheme.block_length, "block")
+    for stat in resampler.statistics.stats:
+        if any(is_extreme(call) for call in stat.summaries):
+            yield diagnostics.extreme_statistic(stat.name)
+    if rare := list(_rare_levels(resampler)):
+        yield diagnostics.rare_levels(rare)
+
+
+def _rare_levels(resampler: Resampler) -> Iterator[str]:
+    if resampler.estimator:
+        for node, labels in resampler.estimator.regression.fit.basis.design.categories.items():
+            rare = np.flatnonzero(labels.counts() < _FEWEST_IN_LEVEL)
+            yield from (f"{node.text}[{labels.levels[at]}]" for at in rare.tolist())
+    for call, sample in resampler.statistics.samples.items():
+        if len(sample.kept) < _FEWEST_IN_LEVEL and not sample.inside.all():
+            yield f"the subset in {call.text}"
+    strata = resampler.scheme.units.strata
+    if strata is not None and (lone := np.count_nonzero(np.bincount(strata) == 1)):
+        yield f"{lone:,} of the strata, whose one unit is in every resample"
+
+
+def of_noise(regression: Regression, plan: ResamplingPlan) -> Iterator[Diagnostic]:
+    """What the interval for a new observation, and the classical SE of counts, take for granted."""
+    fit, residuals = regression.fit, regression.residuals
+    if isinstance(fit.family, GlmFamily) and not fit.family.support.is_binary:
+        variances = regression.weights * fit.family.variance(fit.family.mean(regression.linear))
+        pearson = residuals[variances > 0] ** 2 / variances[variances > 0]
+        ratio = float(pearson.sum() / max(1, len(pearson) - regression.width))
+        if ratio > max(1.5, 1 + 3 * math.sqrt(2 / fit.n)):
+            yield diagnostics.overdispersion(ratio)
+    elif len(regression.points) and fit.family.is_least_squares and plan.scheme is not Wild:
+        with np.errstate(all="ignore"):
+            correlation = np.corrcoef(regression.linear, np.abs(residuals))[0, 1]
+        if abs(correlation) > max(0.15, 3 / math.sqrt(fit.n)):
+            yield diagnostics.uneven_noise()
+
+
+def of_independence(resampler: Resampler, series: Mapping[str, Floats]) -> Iterator[Diagnostic]:
+    """For rows that were resampled one by one. `series` is what the estimates average over."""
+    units = resampler.scheme.units
+    observed = list(series.values())
+    if resampler.estimator:
+        regression = resampler.estimator.regression
+        y, frame = regression.response.values, resampler.statistics.frame
+        observed[0] = y
+        response = regression.fit.basis.design.formula.response
+        predictors = [column for node, column in frame.values.items() if node != response]
+        if share := copied_share(y, predictors, float(regression.residuals.std())):
+            yield diagnostics.copied_rows(share)
+    if any(map(is_sorted, observed)):
+        return
+    for name, values in series.items():
+        is_stratified = units.strata is not None and len(values) == len(units)
+        if correlation := suspicious_autocorrelation(
+            units.centred(values) if is_stratified else values
+        ):
+            yield diagnostics.serial_dependence(name, correlation, "--method stationary")
+            return
+
+
+def of_results(
+    statistics: Sequence[Statistic], plan: ResamplingPlan, reason: str | None
+) -> Iterator[Diagnostic]:
+    estimated = [each for each in statistics if math.isfinite(each.estimate)]
+    if failed := {each.name: each.failed for each in estimated if each.failed}:
+        yield diagnostics.failed_resamples(failed, plan.resamples, reason)
+    others = [each.name for each in estimated if each.interval.method is not plan.ci]
+    if others and plan.ci is not IntervalKind.AUTO:
+        yield diagnostics.other_interval(plan.ci, others)
+    if plan.resamples * (1 - plan.level) / 2 < 5 - 1e-9 and plan.ci is not IntervalKind.NORMAL:
+        yield diagnostics.few_resamples(plan.resamples, plan.level)

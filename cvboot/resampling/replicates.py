@@ -1,0 +1,116 @@
+"""Draw resamples in batches, and work out every value on each: the bootstrap and the jackknife."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cvboot import parallel
+from cvboot.arrays import Floats, Ints
+from cvboot.resampling.draws import CountDraw, Draw, JackknifeDraw, RowDraw, UnitValues
+from cvboot.resampling.estimators import Estimator
+from cvboot.resampling.results import Replicates
+from cvboot.resampling.schemes import Scheme
+from cvboot.resampling.statistics import Statistics
+
+_BATCH_VALUES = 2**21
+_MOST_IN_BATCH = 1024
+_REFITS_IN_TASK = 20
+# Without a closed form, the jackknife leaves out random sets of units in place of more than this.
+_MOST_JACKKNIFE_SETS = 1000
+
+
+@dataclass(frozen=True)
+class Resampler:
+    """Its values are the estimator's, then the statistics."""
+
+    scheme: Scheme
+    estimator: Estimator[Any] | None
+    statistics: Statistics
+    seed: int
+
+    @property
+    def names(self) -> list[str]:
+        of_model = self.estimator.names if self.estimator else []
+        return [*of_model, *(stat.name for stat in self.statistics.stats)]
+
+    def on_data(self, wants_se: bool) -> Replicates:
+        """The estimates, with standard errors worked out as each resample's are."""
+        draw, model = self.scheme.original(), None
+        if self.estimator:
+            se = self.estimator.replicates(draw, wants_se).se if wants_se else None
+            model = Replicates(self.estimator.estimates[None], se)
+        return self._with_statistics(draw, model, wants_se)
+
+    def bootstrap(self, resamples: int, wants_se: bool) -> Replicates:
+        """Random streams belong to batches, so no result depends on how they are shared out."""
+        n_rows, width = self.scheme.units.n_rows, len(self.names)
+        refits = self.estimator is not None and self.estimator.regression.spec.refit
+        tasks = []
+        for batch, span in enumerate(
+            parallel.spans(resamples, min(_BATCH_VALUES // n_rows, _MOST_IN_BATCH))
+        ):
+            size = span.stop - span.start
+            # Refits cost far more than drawing a batch again, so several tasks share theirs.
+            tasks += [
+                (batch, size, share)
+                for share in parallel.spans(size, _REFITS_IN_TASK if refits else size)
+            ]
+        spread = parallel.for_fits(n_rows, width) if refits else parallel.in_threads
+        values = np.empty((resamples, width), order="F")
+        se, reason, done = np.empty_like(values) if wants_se else None, None, 0
+        for parts in spread(partial(self._run_task, wants_se), tasks, "Resamples"):
+            for part in parts:
+                span = slice(done, done + len(part.values))
+                values[span], reason, done = part.values, reason or part.reason, span.stop
+                if se is not None:
+                    se[span] = part.se
+        return Replicates(values, se, reason)
+
+    def _run_task(self, wants_se: bool, task: tuple[int, int, slice]) -> list[Replicates]:
+        batch, size, share = task
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=[batch]))
+        drawn = self.scheme.draw(rng, size)[share]
+        if self.estimator is None:
+            return [self._with_statistics(drawn, None, wants_se)]
+        parts = (drawn[span] for span in parallel.spans(len(drawn), self.estimator.at_once(drawn)))
+        return [
+            self._with_statistics(part, self.estimator.replicates(part, wants_se), wants_se)
+            for part in parts
+        ]
+
+    def jackknife(self) -> tuple[Floats, Ints | None]:
+        """The values without each unit or set of units, and the strata of those. It is never n²."""
+        units, needs_counts = (
+            self.scheme.units,
+            self.statistics.needs_counts and bool(self.statistics.summaries),
+        )
+        regression = self.estimator.regression if self.estimator else None
+        influence = UnitValues(regression.influence(units)) if regression else None
+        count, labels = len(units), np.arange(len(units))
+        if needs_counts and count > _MOST_JACKKNIFE_SETS:
+            count = int(np.clip(10**8 // count, 100, _MOST_JACKKNIFE_SETS))
+            labels = np.random.default_rng(self.seed).permutation(labels) % count
+
+        def without(span: slice) -> Floats:
+            left_out = np.arange(span.start, span.stop)
+            draw: RowDraw = JackknifeDraw(units, left_out)
+            if needs_counts:
+                draw = CountDraw(units, (labels != left_out[:, None]).view(np.uint8))
+            model = None
+            if regression and influence:
+                model = Replicates(regression.values(draw.totals(influence) - influence.total))
+            return self._with_statistics(draw, model, wants_se=False).values
+
+        spans = parallel.spans(count, _BATCH_VALUES // units.n_rows if needs_counts else 2**17)
+        values = np.vstack(list(parallel.in_threads(without, spans, "Jackknife")))
+        return values, units.strata if count == len(units) else None
+
+    def _with_statistics(self, draw: Draw, model: Replicates | None, wants_se: bool) -> Replicates:
+        parts = [model] if model else []
+        if self.statistics.stats:
+            parts.append(self.statistics.replicates(draw, model, wants_se))
+        values = np.hstack([part.values for part in parts])
+        se = np.hstack([np.asarray(part.se) for part in parts]) if wants_se else None
+        return Replicates(values, se, model.reason if model else None)

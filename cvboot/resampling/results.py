@@ -1,0 +1,71 @@
+"""What the bootstrap found. A number that does not exist is NaN."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cvboot.arrays import Floats
+from cvboot.data.counts import RowCounts
+from cvboot.diagnostics import Diagnostic
+from cvboot.formula.response import Response
+from cvboot.models.families import Family
+
+
+class IntervalKind(StrEnum):
+    AUTO = "auto"
+    STUDENT = "student"
+    BCA = "bca"
+    PERCENTILE = "percentile"
+    NORMAL = "normal"
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """(resamples, statistics); NaN where a resample gave no value."""
+
+    values: Floats
+    # Each resample's own standard errors, where they were asked for.
+    se: Floats | None = None
+    # Why some gave no value, if that is known.
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Interval:
+    method: IntervalKind
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Statistic:
+    name: str
+    estimate: float
+    se: float
+    # How far another seed would move `se`.
+    se_error: float
+    bias: float
+    classical_se: float
+    failed: int
+    interval: Interval
+    percentile: Interval
+    replicates: Floats
+    # For a new observation at an --at point.
+    prediction: Interval | None = None
+
+
+@dataclass(frozen=True)
+class BootstrapResult:
+    description: str
+    method: str
+    resamples: int
+    level: float
+    rows: RowCounts
+    statistics: Sequence[Statistic]
+    # The statistic that the terminal's histogram shows.
+    featured: int
+    diagnostics: Sequence[Diagnostic]
+    family: Family
+    formula: str | None = None
+    response: Response | None = None
+    block_length: int | None = None

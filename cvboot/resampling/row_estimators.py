@@ -1,0 +1,209 @@
+"""The estimators for resamples of rows, groups or blocks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from cvboot.arrays import Floats, Ints, Rows
+from cvboot.data.categories import Categories
+from cvboot.formula.cells import CategoryCells
+from cvboot.formula.response import Response
+from cvboot.models import tolerances
+from cvboot.models.families import GlmFamily
+from cvboot.models.glm import separation
+from cvboot.models.linalg import solve_grams
+from cvboot.models.newton import Likelihood
+from cvboot.resampling import sandwiches
+from cvboot.resampling.draws import BlockDraw, RowDraw, UnitValues
+from cvboot.resampling.estimators import Estimator, Solutions
+from cvboot.resampling.products import Products
+from cvboot.splits.units import Units
+
+
+class RowEstimator(Estimator[RowDraw]):
+    def resampled(self, draw: RowDraw) -> tuple[Response, Rows]:
+        """A row that is drawn twice has twice the weight."""
+        weights = draw.row_counts[0] * self.regression.weights
+        return replace(self.regression.response, weights=weights), np.flatnonzero(weights)
+
+    def at_once(self, draw: RowDraw) -> int:
+        return 2**19 // self.regression.q.size
+
+    def cluster_meat_from_rows(self, draw: RowDraw, residuals: Floats) -> Floats:
+        """For (resamples, rows) `residuals`."""
+        drawn = np.where(draw.row_counts > 0, residuals, 0)
+        scores = self.units.sums(self.regression.q * drawn[..., None])
+        return sandwiches.cluster_meat(*draw.own_parts(scores))
+
+
+class LeastSquaresOnRows(RowEstimator):
+    """With counts C, the coefficients of Q move by (QᵀCQ)⁻¹QᵀCe: two sums over the units."""
+
+    @cached_property
+    def products(self) -> Products:
+        return Products(self.regression.q, self.units)
+
+    @cached_property
+    def _scores(self) -> UnitValues:
+        return UnitValues(self.units.sums(self.regression.q * self.regression.residuals[:, None]))
+
+    @cached_property
+    def _cells(self) -> list[Units]:
+        return _as_units(self.regression.fit.basis.design.cells)
+
+    def at_once(self, draw: RowDraw) -> int:
+        width = self.regression.width
+        if not self._sums_parts(draw):
+            return super().at_once(draw)
+        if isinstance(draw, BlockDraw):
+            return 2**20 // (width * width * (width + draw.count))
+        return 2**21 // max(
+            width * width, 0 if draw.has_independent_rows else len(draw.units) * width
+        )
+
+    def _sums_parts(self, draw: RowDraw) -> bool:
+        """Whether the table of products spares a pass over the rows."""
+        table = self.products.table
+        if table is None:
+            return False
+        return not isinstance(draw, BlockDraw) or draw.are_long(
+            table.values.shape[1] + self.regression.width
+        )
+
+    def shortcut(self, draw: RowDraw) -> Solutions:
+        grams, moments = self.products.grams_of(draw), draw.totals(self._scores)
+        solution = solve_grams(grams, moments, tolerances.RESAMPLE)
+        if self._cells and not solution.ok.all():
+            # A singular resample is still sure if lost categories account for all that it lacks.
+            nullity = np.zeros(len(draw), np.intp)
+            singular = np.flatnonzero(~solution.ok)
+            nullity[singular] = _empty_cells(self._cells, draw[singular].row_counts * 1.0)
+            solution = solve_grams(grams, moments, tolerances.RESAMPLE, nullity=nullity)
+        return self.from_grams(solution)
+
+    def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
+        regression, delta_beta, table = self.regression, solutions.delta_beta, self.products.table
+        change = np.column_stack([-delta_beta, np.ones(len(draw))])
+
+        def residuals(span: slice) -> Floats:
+            return change @ self._q_and_residuals[span].T
+
+        if draw.has_independent_rows:
+            meat = sandwiches.hc3_meat(
+                self.products, draw.weights, residuals, solutions.inverse, len(draw)
+            )
+        elif table is not None and self._sums_parts(draw):
+            # A part's Qᵀe at the new coefficients is linear in its sums of products.
+            scores, counts = draw.parts(self._scores)
+            fallen = self.products.times(draw.parts(table)[0], delta_beta)
+            meat = sandwiches.cluster_meat(scores - fallen, counts)
+        else:
+            meat = self.cluster_meat_from_rows(draw, residuals(slice(None)))
+        return sandwiches.standard_errors(regression.q_targets, solutions.inverse, meat)
+
+    @cached_property
+    def _q_and_residuals(self) -> Floats:
+        return np.column_stack([self.regression.q, self.regression.residuals])
+
+
+class GlmOnRows(RowEstimator):
+    """Newton's method on a whole batch reaches the same maxima, or proves separation."""
+
+    @cached_property
+    def family(self) -> GlmFamily:
+        family = self.regression.fit.family
+        assert isinstance(family, GlmFamily)
+        return family
+
+    @cached_property
+    def products(self) -> Products:
+        return Products(self.regression.q, Units(self.units.n_rows))
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        regression = self.regression
+        y = regression.response.values
+        return Likelihood(self.family, regression.q, y, regression.linear, self.products.grams)
+
+    @cached_property
+    def _cells(self) -> list[Units]:
+        design = self.regression.fit.basis.design
+        return _as_units(list(design.cells_of_categorical_terms.values()))
+
+    def at_once(self, draw: RowDraw) -> int:
+        width = self.regression.width
+        if draw.has_independent_rows and self.products.table is not None:
+            return min(2**17 // self.units.n_rows, 2**21 // width**2)
+        return super().at_once(draw)
+
+    def _weights(self, draw: RowDraw) -> Floats:
+        """(resamples, rows), without the categories that a resample leaves with one outcome."""
+        weights = draw.row_counts * self.regression.weights
+        sides = self.family.limit_side(self.regression.response.values)
+        for cells in self._cells:
+            totals, leanings = (
+                cells.sums(each[..., None])[..., 0] for each in (weights, weights * sides)
+            )
+            weights = weights * cells.to_rows(np.abs(leanings) < totals * (1 - 1e-12))
+        return np.asarray(weights)
+
+    def shortcut(self, draw: RowDraw) -> Solutions:
+        weights = self._weights(draw)
+        nullity = _empty_cells(self._cells, weights) - _empty_cells(
+            self._cells, self.regression.weights[None]
+        )
+        maxima = self.likelihood.maximise(weights, nullity)
+        delta_beta = np.where(maxima.found[:, None], maxima.delta_beta, 0)
+        scores, information = self.likelihood.score_and_information(
+            weights, self.likelihood.linear_at(delta_beta)
+        )
+        solution = solve_grams(
+            self.products.grams(information),
+            scores @ self.regression.q,
+            tolerances.ITERATION,
+            nullity=nullity,
+        )
+        is_known = solution.determines(self.regression.q_targets) & maxima.found[:, None]
+        # Leaving out one category can leave another with one outcome, which a refit will find.
+        is_hopeless = maxima.separated & (nullity == 0)
+        reason = separation(self.family).reason if is_hopeless.any() else None
+        unsure = ~(maxima.found & solution.ok) & ~is_hopeless
+        return Solutions(delta_beta, solution.inverse, is_known, unsure, reason=reason)
+
+    def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
+        regression, inverse = self.regression, solutions.inverse
+        # Each copy of a row has the row's own weight.
+        weights = (self._weights(draw) > 0) * regression.weights
+        linear = self.likelihood.linear_at(solutions.delta_beta)
+        scores, information = self.likelihood.score_and_information(weights, linear)
+        if draw.has_independent_rows:
+            meat = sandwiches.hc3_meat(
+                self.products,
+                draw.weights,
+                lambda span: scores[:, span],
+                inverse,
+                len(draw),
+                information,
+            )
+        else:
+            meat = self.cluster_meat_from_rows(draw, scores)
+        se = sandwiches.standard_errors(regression.q_targets, inverse, meat)
+        # Those are on the scale of the linear predictor, and the fitted means are not.
+        se[:, regression.at_points] = np.nan
+        return se
+
+
+def _as_units(terms: Sequence[CategoryCells]) -> list[Units]:
+    return [
+        Units(len(cells.codes), Categories(cells.codes, [""] * len(cells.sizes))) for cells in terms
+    ]
+
+
+def _empty_cells(terms: Sequence[Units], weights: Floats) -> Ints:
+    """How many cells have no weight under each of (weightings, rows) `weights`."""
+    counts = np.zeros(len(weights), np.intp)
+    for cells in terms:
+        counts += (cells.sums(weights[..., None])[..., 0] == 0).sum(axis=1)
+    return counts

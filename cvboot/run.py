@@ -1,0 +1,244 @@
+"""What every command does around its analysis: read, run for each group, check, and write files."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Protocol, TypeGuard
+
+from cvboot import diagnostics, host, options, parallel
+from cvboot.data.csv.options import CsvOptions
+from cvboot.data.reading import read_table
+from cvboot.data.source import Wanted
+from cvboot.data.table import Table
+from cvboot.diagnostics import Diagnostic
+from cvboot.errors import DataError, FileError, UsageError
+from cvboot.formula.model_frame import Formulas
+from cvboot.models import statsmodels_fits
+from cvboot.options import refuse
+from cvboot.phrases import quote
+from cvboot.report import document, envelope
+from cvboot.report.baseline import Baseline, read_baseline
+from cvboot.report.checks import Checks
+from cvboot.report.document import Findings
+from cvboot.report.envelope import Document
+from cvboot.report.exports import CsvExport
+from cvboot.report.outputs import OutputFile, is_same_file, refuse_clashes
+from cvboot.result import Result
+
+_PICTURE_KINDS = (".png", ".svg", ".pdf")
+
+
+class Analysis(Protocol):
+    """A command's own work."""
+
+    @property
+    def formulas(self) -> Formulas: ...
+
+    @property
+    def wanted(self) -> Wanted: ...
+
+    @property
+    def per_fold(self) -> bool: ...
+
+    def __call__(self, table: Table) -> Findings: ...
+
+
+@dataclass(frozen=True)
+class Run:
+    """The options that all commands share."""
+
+    command: str
+    degree: object
+    poly: str | None
+    checks: Checks
+    by: str | None
+    seed: int
+    jobs: int | None
+    refit: bool
+    csv_options: CsvOptions
+    # Of the predictions or the replicates.
+    export: OutputFile | None
+    plot: OutputFile | None
+
+    @classmethod
+    def parse(
+        cls,
+        command: str,
+        export: object,
+        /,
+        *,
+        degree: object = None,
+        poly: str | None = None,
+        check: object = None,
+        baseline: object = None,
+        by: object = None,
+        plot: object = None,
+        seed: object = 0,
+        jobs: object = None,
+        refit: bool = False,
+        sep: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+        na: object = None,
+        date_format: str | None = None,
+    ) -> "Run":
+        """From the options of these names."""
+        return cls(
+            command,
+            degree,
+            poly,
+            Checks.parse(options.repeated(check), _baseline(baseline), command == "bootstrap"),
+            options.columns(by),
+            options.whole_number("--seed", seed, 0, 2**64 - 1),
+            options.optional_whole_number("--jobs", jobs, 1),
+            refit,
+            CsvOptions(sep, decimal, encoding, options.repeated(na), date_format),
+            _output(export),
+            _output(plot),
+        )
+
+    def __post_init__(self) -> None:
+        if self.plot is None:
+            return
+        options.refuse_clash("--plot", True, {"--by": self.by}, "plot one group at a time.")
+        refuse(
+            self.plot.path.suffix.lower() not in _PICTURE_KINDS,
+            f"--plot cannot write {quote(str(self.plot.path))}.",
+            "end the name in .png, .svg or .pdf.",
+        )
+        refuse(
+            not find_spec("matplotlib"),
+            "--plot needs matplotlib, which is not installed.",
+            'in a clone of cvboot, run pip install ".[plot]"; or pip install matplotlib.',
+        )
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether each row's prediction is wanted."""
+        return bool(self.export or self.plot)
+
+    def formulas(self, texts: object) -> Formulas:
+        return Formulas.parse(options.repeated(texts), self.degree, self.poly, self.by)
+
+    def execute(self, analysis: Analysis, data: object, test: object = None) -> Result:
+        """An output that the caller has opened is left for the caller to keep."""
+        outputs = [output for output in (self.export, self.plot) if output]
+        self._refuse_clashes(outputs, data, test)
+        with host.as_found, parallel.working(self.jobs), ExitStack() as stack:
+            own = [stack.enter_context(output) for output in outputs if not output.is_open]
+            table = self._read(analysis, data, test)
+            export = CsvExport(self.export) if self.export else None
+            if self.by:
+                result = Result(self._by_group(analysis, table, self.by, export), None)
+            else:
+                findings = analysis(table)
+                described = self._record(findings, self._heading(), export)
+                result = Result([described], findings, analysis.per_fold)
+            for output in own:
+                output.keep(may_replace=result.is_complete)
+        return result
+
+    def _refuse_clashes(self, outputs: Sequence[OutputFile], data: object, test: object) -> None:
+        baseline = self.checks.baseline.path if self.checks.baseline else None
+        inputs = [Path(each) for each in (data, test, baseline) if _is_path(each)]
+        refuse_clashes([output.path for output in outputs], inputs)
+        if _is_path(data) and _is_path(test):
+            is_twice = str(data) == str(test) == "-"
+            refuse(
+                is_twice, "Standard input cannot be both DATA and --test.", "save one to a file."
+            )
+            if Path(data).exists() and is_same_file(Path(data), Path(test)):
+                hint = "test on other rows, or drop --test for folds of these."
+                raise UsageError(
+                    "leak", "--test is DATA itself, so no row would be held out.", hint
+                )
+
+    def _read(self, analysis: Analysis, data: object, test: object) -> Table:
+        wanted = analysis.wanted.with_labels(self.by)
+        with ThreadPoolExecutor(1) as background:
+            # Importing statsmodels takes as long as parsing a large file, so the two overlap.
+            if analysis.formulas.trees:
+                background.submit(statsmodels_fits.preload)
+            return read_table(data, test, wanted, self.csv_options)
+
+    def _heading(self, group: str | None = None) -> Document:
+        heading = envelope.heading(self.command, self.seed)
+        return heading if group is None else heading | {"by": group, "by_column": self.by}
+
+    def _record(
+        self, findings: Findings, heading: Document, export: CsvExport | None, ungrouped: int = 0
+    ) -> Document:
+        """Write the findings to the files that were asked for, and give their checked JSON form."""
+        more: list[Diagnostic] = []
+        if ungrouped:
+            more.append(diagnostics.ungrouped_rows(ungrouped, self.by or ""))
+        if export:
+            export.add(findings, heading.get("by"))
+        if self.plot:
+            from cvboot.report.figures import save_figure
+
+            more += save_figure(findings, self.plot)
+        described = heading | document.describe(findings, more)
+        if self.by:
+            described["data"]["rows_ungrouped"] = ungrouped
+        return described | {"checks": self.checks.judge(described)}
+
+    def _by_group(
+        self, analysis: Analysis, table: Table, column: str, export: CsvExport | None
+    ) -> list[Document]:
+        groups = dict(table.groups(column))
+        if not groups:
+            raise DataError(
+                "no_rows", f"Column {quote(column)} is empty.", "choose another for --by."
+            )
+        ungrouped = len(table) - sum(map(len, groups.values()))
+        absent = self.checks.baseline.groups_beyond(groups) if self.checks.baseline else []
+        documents = []
+        for group, part in parallel.tracked(groups.items(), len(groups), "Groups"):
+            heading = self._heading(group) | {"groups_absent": len(absent)}
+            try:
+                findings = analysis(part)
+                documents.append(
+                    document.with_folds(
+                        self._record(findings, heading, export, ungrouped), findings
+                    )
+                )
+            except FileError:
+                raise
+            except DataError as error:
+                documents.append(heading | envelope.of_error(error))
+        if failed := self.checks.judge_absent(len(absent)):
+            hint = 'to allow some, add a check such as --check "groups_absent <= 2".'
+            gone = DataError(
+                "absent_group", "The baseline has this group, but the data do not.", hint
+            )
+            documents += [
+                self._heading(group) | envelope.of_error(gone) | {"checks": failed}
+                for group in absent
+            ]
+        return documents
+
+
+def _is_path(value: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(value, str | os.PathLike)
+
+
+def _output(value: object) -> OutputFile | None:
+    if value is None or isinstance(value, OutputFile):
+        return value
+    if not _is_path(value):
+        raise UsageError("usage", f"An output cannot be a {type(value).__name__}.", "give a path.")
+    return OutputFile(Path(value))
+
+
+def _baseline(value: object) -> Baseline | None:
+    if value is None:
+        return None
+    if _is_path(value):
+        return read_baseline(Path(value))
+    stored = value.to_dict() if isinstance(value, Result) else value
+    return Baseline.of(None, stored if isinstance(stored, list) else [stored])

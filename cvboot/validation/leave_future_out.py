@@ -1,0 +1,201 @@
+"""lfo: fit the past, forecast the future, move on one step."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cvboot import diagnostics
+from cvboot.data.order import Order, check_file_order
+from cvboot.data.series import Series, in_time_order
+from cvboot.data.source import Wanted
+from cvboot.data.table import Table
+from cvboot.diagnostics import Diagnostic
+from cvboot.errors import DataError, NotEstimable, attempt
+from cvboot.formula.frame import gather
+from cvboot.formula.model_frame import Formulas, ModelFrame
+from cvboot.models.ar.fit import with_ar_errors
+from cvboot.models.degree_path import DegreePath, fit_path
+from cvboot.models.families import GAUSSIAN
+from cvboot.models.fit import Fit
+from cvboot.models.spec import Attempt, ModelSpec
+from cvboot.options import refuse
+from cvboot.phrases import counted
+from cvboot.splits.origins import Origins, RollingOrigin
+from cvboot.validation.benchmarks import last_value
+from cvboot.validation.candidates import Candidate, unscored_results
+from cvboot.validation.comparison import none_estimable, rank, with_gap
+from cvboot.validation.held_out import predict_held_out
+from cvboot.validation.horizons import Forecaster, score_horizons
+from cvboot.validation.results import CVResult, ModelResult, SeriesResult
+from cvboot.validation.task import HeldOut, OriginTask, Scoring
+
+_LAST_VALUE = "last value"
+_UNSEEN = NotEstimable("it needs a category not seen so far, or a value inside a hole")
+
+
+@dataclass(frozen=True)
+class LeaveFutureOut:
+    formulas: Formulas
+    plan: RollingOrigin
+    # Of the AR errors; none for the default.
+    orders: Sequence[int]
+    scoring: Scoring
+    level: float = 0.9
+    refit: bool = False
+
+    def __post_init__(self) -> None:
+        refuse(not self.formulas.trees, "There is no formula.", 'give one, such as "y ~ 1".')
+
+    @property
+    def wanted(self) -> Wanted:
+        return self.formulas.wanted().with_time(self.plan.time)
+
+    @property
+    def per_fold(self) -> bool:
+        return self.scoring.keeps_parameters
+
+    def __call__(self, table: Table) -> CVResult:
+        order = Order(self.plan.time, by=self.formulas.by)
+        series = in_time_order(table, order)
+        model_frame = self.formulas.on(series.table, GAUSSIAN.support, []).simplified()
+        frame, response, longest_lag = (
+            model_frame.frame,
+            model_frame.response,
+            _longest_lag(model_frame),
+        )
+        notes = [*model_frame.diagnostics, *check_file_order(table, order, frame.plain_columns)]
+        candidates = list(self._candidates(model_frame))
+        models = dict(zip(candidates, unscored_results(candidates, self.scoring), strict=True))
+        least = 5 * max(model.n_parameters for model in models.values()) + longest_lag
+        origins = self.plan.split(frame.rows, len(series.table), least)
+        forecasts = {
+            candidate: predict_held_out(OriginTask(candidate.path, self.scoring, origins))[0]
+            for candidate in candidates
+            if isinstance(candidate.fit, Fit)
+        }
+        notes += diagnostics.aliased([name for each in candidates for name in each.path.aliased])
+        # The first few steps are no holes, as a lag uses them up.
+        notes += series.diagnostics(longest_lag + np.flatnonzero(origins.row_at[longest_lag:] < 0))
+        notes += [
+            note
+            for each in candidates
+            if isinstance(each.fit, Fit)
+            for note in each.fit.diagnostics
+        ]
+        notes += [note for held in forecasts.values() for note in held.diagnostics]
+        notes += _set_aside_hopeless(models, forecasts, origins, series)
+        forecasters: dict[Hashable, Forecaster] = {
+            key: Forecaster(models[key], held) for key, held in forecasts.items()
+        }
+        forecasters[_LAST_VALUE] = _last_value(model_frame, origins)
+        scored = score_horizons(forecasters, response, origins, self.scoring, self.level)
+        ranking = rank(
+            [scored.results.get(key, model) for key, model in models.items()], scored.accumulator
+        )
+        naive = with_gap(
+            scored.results[_LAST_VALUE], ranking.models[ranking.best], scored.accumulator
+        )
+        return CVResult(
+            description=origins.description,
+            rows=frame.counts(series.table, unscored=scored.rows_unscored),
+            response=response,
+            file_rows=series.table.file_rows(frame.rows),
+            family=GAUSSIAN,
+            metric=self.scoring.metric,
+            predictive=self.scoring.predictive,
+            models=ranking.models,
+            best=ranking.best,
+            simplest=ranking.simplest,
+            diagnostics=list(dict.fromkeys([*notes, *ranking.diagnostics])),
+            fold_noun="origin",
+            lists_folds=self.per_fold,
+            future=SeriesResult(series, frame.rows, self.level, naive),
+        )
+
+    def _candidates(self, model_frame: ModelFrame) -> Iterator[Candidate]:
+        """Each has a path of its own, as running sums serve one model at a time."""
+        least_squares = ModelSpec(refit=self.refit, needs_noise=self.scoring.metric.needs_spread)
+        for formula in model_frame.formulas:
+            orders = list(self.orders) or [0 if formula.is_autoregressive else 1]
+            refuse(
+                self.scoring.is_student
+                and (orders != [0] or (formula.is_autoregressive and self.plan.horizon > 1)),
+                "--predictive t is exact only for least squares with known predictors.",
+                "add --ar 0, and with a lagged response forecast one step.",
+            )
+            whole = fit_path(model_frame.design(formula), model_frame.degrees, least_squares)
+            for degree, start in zip(whole.degrees, whole.fits, strict=True):
+                design = whole.design.leading(whole.design.width_at(degree))
+                for order in orders:
+                    spec = replace(least_squares, ar=order)
+                    fit = _with_ar_errors(start, whole, spec)
+                    path = DegreePath(design, spec, [degree], [fit], aliased=whole.aliased)
+                    label = model_frame.label(
+                        formula, degree, *([f"AR({order})"] if len(orders) > 1 else [])
+                    )
+                    yield Candidate(label, degree, path, fit)
+
+
+def _with_ar_errors(start: Attempt, whole: DegreePath, spec: ModelSpec) -> Attempt:
+    if isinstance(start, NotEstimable):
+        return start
+    return attempt(with_ar_errors, start, whole.factor, spec.ar, spec.needs_noise, spec.refit)
+
+
+def _longest_lag(model_frame: ModelFrame) -> int:
+    nodes = (node for formula in model_frame.formulas for node in formula.nodes)
+    return max(column.lag for node in nodes for column in node.columns())
+
+
+def _last_value(model_frame: ModelFrame, origins: Origins) -> Forecaster:
+    """From every known response, also where a model lacks a predictor."""
+    node, table, y = (
+        model_frame.formulas[0].response,
+        model_frame.table,
+        model_frame.response.values,
+    )
+    with suppress(DataError):
+        frame = gather(table, [node])
+        known = frame.values.get(node)
+        if isinstance(known, np.ndarray) and len(frame) > len(y):
+            y, origins = (
+                known,
+                Origins.at(origins.seen, frame.rows, len(table), origins.horizon, origins.window),
+            )
+    result = ModelResult(_LAST_VALUE, f"{node.text} ~ lag({node.text})")
+    return Forecaster(result, HeldOut(last_value(y, origins), np.zeros(0)), is_benchmark=True)
+
+
+def _set_aside_hopeless(
+    models: dict[Candidate, ModelResult],
+    forecasts: dict[Candidate, HeldOut],
+    origins: Origins,
+    series: Series,
+) -> list[Diagnostic]:
+    """Models share their targets, so one that mostly fails loses its forecasts, and says why."""
+    has_target = origins.targets(slice(None), origins.horizon) >= 0
+    if not has_target.any():
+        raise DataError("no_rows", "Every step to forecast is a hole.", "lower --min-train.")
+    failed = {
+        candidate: np.flatnonzero(~np.isfinite(held.predictive.location[:, -1]) & has_target)
+        for candidate, held in forecasts.items()
+    }
+    total = has_target.sum()
+    is_any_usable = any(2 * len(which) <= total for which in failed.values())
+    notes = []
+    for candidate, which in failed.items():
+        if not len(which):
+            continue
+        reason = forecasts[candidate].failures.get(int(which[0]), _UNSEEN).reason
+        if len(which) == total or (2 * len(which) > total and is_any_usable):
+            failure = NotEstimable(f"at {counted(len(which), 'origin')}, {reason}")
+            models[candidate] = replace(models[candidate], failure=failure)
+            del forecasts[candidate]
+        else:
+            first = [series.label(step - 1) for step in origins.seen[which[:5]].tolist()]
+            notes.append(diagnostics.failed_origins(candidate.label, len(which), first, reason))
+    if not forecasts:
+        raise none_estimable(list(models.values()))
+    return notes

@@ -1,0 +1,164 @@
+"""The metrics. Options, help, JSON, checks and reports all derive from `METRICS`.
+
+To add one, write its class and list it there.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from cvboot.arrays import Floats, Ints
+from cvboot.formula.response import Response
+from cvboot.models.families import Family
+from cvboot.models.predictive import Predictive
+
+Number = Floats | float
+
+
+@dataclass(frozen=True)
+class Metric(ABC):
+    """A function of the mean of some loss over held-out rows."""
+
+    # As --metric takes it, and as a report shows it.
+    name: ClassVar[str]
+    label: ClassVar[str]
+    higher_is_better: ClassVar[bool] = False
+    # Whether the mean is weighted by --weights.
+    is_weighted: ClassVar[bool] = True
+    # Whether the mean is over all rows at once, rather than over the folds' own means.
+    pools_rows: ClassVar[bool] = False
+    # Whether it judges the predictive's spread too, which an exact fit does not have.
+    needs_spread: ClassVar[bool] = False
+    # Whether it uses the variance of the scored responses.
+    needs_variance: ClassVar[bool] = False
+    # Why it can have no value though every row has a prediction.
+    undefined_because: ClassVar[str | None] = None
+
+    @staticmethod
+    @abstractmethod
+    def row_losses(predictive: Predictive, observed: Response) -> Floats:
+        """Each row's loss. Metrics that inherit this function share one call of it."""
+
+    def applies_to(self, family: Family) -> bool:
+        return True
+
+    def from_mean(self, mean: Number, variance: Number) -> Floats:
+        """The metric, given the mean loss and the variance of the responses."""
+        return np.asarray(mean)
+
+    def slope(self, mean: float, variance: float) -> float:
+        """Of `from_mean` in the mean loss, which carries its standard error over."""
+        return 1.0
+
+    def mean_from_rss(self, rss: Floats, n: Ints, total: Number, log_det: Number) -> Floats | None:
+        """A normal fit's mean loss on its own n rows, if its sums settle that.
+
+        `total` is the rows' total weight, and `log_det` that of their covariance in units of σ².
+        """
+        return None
+
+    @property
+    def key(self) -> str:
+        """The name in JSON and in checks."""
+        return self.name.replace("-", "_")
+
+    def as_loss(self, value: Number) -> Floats:
+        """The value with the sign that makes lower better."""
+        return np.asarray(-value if self.higher_is_better else value)
+
+
+class MeanSquaredError(Metric):
+    name = "mse"
+    label = "MSE"
+
+    @staticmethod
+    def row_losses(predictive: Predictive, observed: Response) -> Floats:
+        errors = observed.values - predictive.mean
+        errors *= errors
+        return errors
+
+    def mean_from_rss(self, rss: Floats, n: Ints, total: Number, log_det: Number) -> Floats:
+        return rss / total
+
+
+class RootMeanSquaredError(MeanSquaredError):
+    name = "rmse"
+    label = "RMSE"
+
+    def from_mean(self, mean: Number, variance: Number) -> Floats:
+        return np.asarray(np.sqrt(mean))
+
+    def slope(self, mean: float, variance: float) -> float:
+        return 0.5 / float(np.sqrt(mean)) if mean > 0 else 1.0
+
+
+class MeanAbsoluteError(Metric):
+    name = "mae"
+    label = "MAE"
+
+    @staticmethod
+    def row_losses(predictive: Predictive, observed: Response) -> Floats:
+        errors = observed.values - predictive.mean
+        return np.asarray(np.abs(errors, out=errors))
+
+
+class RSquared(MeanSquaredError):
+    name = "r2"
+    label = "R²"
+    higher_is_better = pools_rows = needs_variance = True
+    undefined_because = "the held-out responses are all equal, so R² is undefined"
+
+    def from_mean(self, mean: Number, variance: Number) -> Floats:
+        return np.asarray(1 - mean / np.where(np.greater(variance, 0), variance, np.nan))
+
+    def slope(self, mean: float, variance: float) -> float:
+        return -1 / (variance or 1)
+
+
+class LogScore(Metric):
+    name = "log-score"
+    label = "log score"
+    # A row's weight is in its density already.
+    is_weighted = False
+    needs_spread = True
+    undefined_because = "a training set is fitted exactly, so the log score is undefined"
+
+    @staticmethod
+    def row_losses(predictive: Predictive, observed: Response) -> Floats:
+        return predictive.log_score(observed)
+
+    def mean_from_rss(self, rss: Floats, n: Ints, total: Number, log_det: Number) -> Floats:
+        variance = np.where(rss > 0, rss, np.nan) / n
+        return np.asarray((np.log(2 * np.pi * variance) + 1 + log_det / n) / 2)
+
+
+class ErrorRate(Metric):
+    name = "error-rate"
+    label = "error rate"
+
+    @staticmethod
+    def row_losses(predictive: Predictive, observed: Response) -> Floats:
+        mean, y = predictive.mean, observed.values
+        return np.where(np.isnan(mean), np.nan, np.where(mean > 0.5, 1 - y, y))
+
+    def applies_to(self, family: Family) -> bool:
+        return family.support.is_binary
+
+
+METRICS: dict[str, Metric] = {
+    metric.name: metric
+    for metric in (
+        MeanSquaredError(),
+        RootMeanSquaredError(),
+        MeanAbsoluteError(),
+        RSquared(),
+        LogScore(),
+        ErrorRate(),
+    )
+}
+
+
+def metrics_of(family: Family) -> list[Metric]:
+    return [metric for metric in METRICS.values() if metric.applies_to(family)]

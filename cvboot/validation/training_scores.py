@@ -1,0 +1,89 @@
+"""A fit's score on the rows that it was fitted to: from its sums where they settle it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvboot.arrays import Floats, Ints, Rows
+from cvboot.formula.response import Response
+from cvboot.models.families import Family
+from cvboot.models.fit import Fit, predict
+from cvboot.models.predictive import Predictive
+from cvboot.validation.metrics import Metric, Number
+
+# Sums some values, one for each row, over each of some training sets.
+Summer = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class TrainingSets:
+    """What scores need from some training sets, beside each fit's own sums."""
+
+    response: Response
+    sizes: Ints
+    sum_over: Summer
+
+    def scores(self, metric: Metric, rss: Floats, log_det: Number = 0.0) -> Floats:
+        """Of normal fits with this `rss`, which has the sets on its last axis."""
+        weights = self.response.weights
+        total = self.sizes * 1.0 if weights is None else self.sum_over(weights)
+        if weights is not None:
+            log_det = log_det - self.sum_over(np.log(weights))
+        with np.errstate(all="ignore"):
+            mean = metric.mean_from_rss(rss, self.sizes, total, log_det)
+            assert mean is not None
+            return metric.from_mean(mean, self._variances(total) if metric.needs_variance else 1.0)
+
+    def _variances(self, total: Floats) -> Floats:
+        y = self.response.values - np.median(self.response.values)
+        mean, square = (self.sum_over(self.response.weighted(v)) / total for v in (y, y * y))
+        return np.where(square - mean**2 > 1e-12 * square, square - mean**2, 0)
+
+
+def follows_from_rss(metric: Metric, family: Family, is_student: bool) -> bool:
+    """Whether `TrainingSets.scores` gives this metric, with no pass over each set's rows."""
+    one = np.ones(1)
+    has_formula = metric.mean_from_rss(one, np.ones(1, np.intp), one, one) is not None
+    return has_formula and family.is_least_squares and not (is_student and metric.needs_spread)
+
+
+def training_scores(
+    metric: Metric, fits: Sequence[Fit], rows: Rows, is_student: bool
+) -> list[float]:
+    """For fits that share their basis and their `rows`.
+
+    With AR errors it is the score of the one-step errors, scaled to the variance of an innovation.
+    """
+    if not fits:
+        return []
+    observed = fits[0].basis.response[rows]
+    if follows_from_rss(metric, fits[0].family, is_student):
+        sets = TrainingSets(observed, np.array([len(observed)]), lambda v: np.asarray(v.sum()))
+        log_dets = np.array([fit.ar.log_det if fit.ar else 0.0 for fit in fits])
+        return list(sets.scores(metric, np.array([fit.rss for fit in fits]), log_dets).tolist())
+    if fits[0].ar_order:
+        predictives = [_one_step(fit, observed) for fit in fits]
+    else:
+        predictives = predict(fits, rows, is_student and metric.needs_spread)
+    return [_score(metric, predictive, observed) for predictive in predictives]
+
+
+def _one_step(fit: Fit, observed: Response) -> Predictive:
+    assert fit.ar is not None
+    spread = np.sqrt(observed.variances_at())
+    mean = observed.values - spread * fit.ar.innovations
+    return Predictive.normal(mean, spread * np.sqrt(fit.rss / fit.n))
+
+
+def _score(metric: Metric, predictive: Predictive, observed: Response) -> float:
+    # A GLM has left out the rows of any category with only one outcome.
+    is_fitted = ~np.isnan(predictive.location)
+    if is_fitted.any() and not is_fitted.all():
+        predictive, observed = predictive[is_fitted], observed[is_fitted]
+    with np.errstate(all="ignore"):
+        losses = metric.row_losses(predictive, observed)
+        mean = np.average(losses, weights=observed.weights if metric.is_weighted else None)
+        return float(
+            metric.from_mean(float(mean), observed.variance() if metric.needs_variance else 1.0)
+        )
