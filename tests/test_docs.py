@@ -1,11 +1,14 @@
 """The manual shows what the program really prints. `make docs` mends a page that fails."""
 
+import doctest
 import re
 import shutil
 
 import pytest
 
 from docs.refresh import PAGES, refreshed
+
+PYTHON_BLOCK = re.compile(r"```pycon\n(.*?)```", re.DOTALL)
 
 
 @pytest.mark.parametrize(
@@ -22,7 +25,28 @@ def test_the_examples_show_real_output(page, tmp_path):
     assert [name for name in pictures if not (tmp_path / name).exists()] == []
 
 
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if PYTHON_BLOCK.search(p.read_text())], ids=lambda page: page.name
+)
+def test_the_python_examples_show_real_output(page):
+    """A page's blocks are one session, beside the sample data. `make docs` does not mend these."""
+    session = "\n".join(PYTHON_BLOCK.findall(page.read_text()))
+    examples = doctest.DocTestParser().get_doctest(session, {}, page.name, str(page), 0)
+    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    failed, attempted = runner.run(examples)
+    assert attempted
+    assert not failed
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_sections_find_their_heading(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", page.read_text()):
+        text = (page.parent / target if target else page).read_text()
+        headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
