@@ -213,9 +213,9 @@ class SectionedCommand(TyperCommand):
 def _with_choices(text: str) -> str:
     """Fill in the names from a registry, which is imported only for the help that lists it."""
     if "{metrics}" in text:
-        from cvboot.validation.metrics import METRICS
+        from cvboot.validation.metrics import RANKING_METRICS
 
-        return text.format(metrics=_either(METRICS))
+        return text.format(metrics=_either(RANKING_METRICS))
     if "{families}" in text:
         from cvboot.models.families import FAMILIES
 

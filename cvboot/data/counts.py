@@ -35,10 +35,12 @@ class RowCounts:
     without_lag: int = 0
     # What the source says that it skipped or set aside.
     notes: Sequence[str] = ()
+    # By --where, or for a weight of 0.
+    excluded: int = 0
 
     @property
     def dropped(self) -> int:
-        return self.read - self.used
+        return self.read - self.excluded - self.used
 
 
 def count_rows(

@@ -23,6 +23,8 @@ class Family(ABC):
     default_metric: ClassVar[str] = "log-score"
     # Whether it is fitted by least squares, and so has a spread apart from its mean.
     is_least_squares: ClassVar[bool] = False
+    # What the exponential of a coefficient is called, if it has a meaning.
+    ratio_name: ClassVar[str | None] = None
 
     @abstractmethod
     def mean(self, linear: Floats) -> Floats:
@@ -101,6 +103,7 @@ class Binomial(GlmFamily):
     name = "binomial"
     description = "binomial (logistic)"
     support = BINARY
+    ratio_name = "odds ratio"
     separable = "the two outcomes"
 
     def statsmodels(self, families: Any) -> Any:
@@ -133,6 +136,7 @@ class Binomial(GlmFamily):
 class Poisson(GlmFamily):
     name = description = "poisson"
     support = COUNTS
+    ratio_name = "rate ratio"
     separable = "the zero counts"
 
     def statsmodels(self, families: Any) -> Any:

@@ -36,6 +36,8 @@ class FitSummary:
     parameters: Mapping[str, float] = field(default_factory=dict)
     terms: Sequence[str] | None = None
     alpha: float | None = None
+    # The number of levels of each fixed effect, whose coefficients are not among `parameters`.
+    fixed_effects: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

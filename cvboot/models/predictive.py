@@ -82,6 +82,11 @@ class Predictive:
         return self.family.mean(self.location)
 
     @property
+    def median(self) -> Floats:
+        """What absolute error judges. For a GLM that is the mean, as a count's median is coarse."""
+        return self.mean
+
+    @property
     def sd(self) -> Floats:
         if self.scale is None:
             return np.sqrt(self.family.variance(self.mean))

@@ -11,6 +11,7 @@ import numpy as np
 from cvboot.errors import UsageError
 from cvboot.formula.evaluate import Value, numeric
 from cvboot.formula.syntax import Node, name_argument, parse
+from cvboot.models.families import FAMILIES
 from cvboot.phrases import quote, suggest
 from cvboot.report.baseline import Baseline
 from cvboot.report.conditions import (
@@ -28,7 +29,7 @@ from cvboot.report.document import number
 from cvboot.report.envelope import Document, dig
 from cvboot.validation.metrics import METRICS
 
-_ROW_COUNTS = ("rows_read", "rows_used", "rows_dropped", "rows_unscored")
+_ROW_COUNTS = ("rows_read", "rows_used", "rows_dropped", "rows_unscored", "rows_excluded")
 # Where each value is: in the result, in its best model, or in a statistic.
 _OF_RUNS = {name: ("data", name) for name in _ROW_COUNTS} | {"groups_absent": ("groups_absent",)}
 _OF_COMPARISONS = {"nested": ("nested", "estimate")} | {
@@ -36,6 +37,11 @@ _OF_COMPARISONS = {"nested": ("nested", "estimate")} | {
 }
 _OF_MODELS = {metric.key: ("metrics", metric.key) for metric in METRICS.values()} | {
     name: (name,) for name in ("coverage", "degree", "in_sample", "test")
+}
+_OF_MODELS |= {
+    f"in_sample.{metric.key}": ("in_sample_metrics", metric.key)
+    for metric in METRICS.values()
+    if metric.is_reported_for(FAMILIES["binomial"])
 }
 _OF_STATISTICS = {name: (name,) for name in ("estimate", "se", "failed")} | {
     name: ("ci", name) for name in ("lower", "upper")

@@ -54,7 +54,8 @@ def _fields(source: object, *names: str) -> Document:
 
 
 def _rows(rows: RowCounts) -> Document:
-    return {f"rows_{name}": getattr(rows, name) for name in ("read", "used", "dropped", "unscored")}
+    names = ("read", "used", "dropped", "unscored", "excluded")
+    return {f"rows_{name}": getattr(rows, name) for name in names}
 
 
 def _reading(rows: RowCounts) -> Document:
@@ -118,6 +119,10 @@ def _model(model: ModelResult, result: CVResult) -> Document:
     )
     document["reason"] = model.failure.reason if model.failure else None
     document |= {"n_parameters": model.n_parameters} | _summary(model.summary)
+    if model.in_sample_metrics:
+        document["in_sample_metrics"] = {
+            metric.key: number(value) for metric, value in model.in_sample_metrics.items()
+        }
     if model.times_chosen is not None:
         document["times_chosen"] = dict(model.times_chosen)
     if result.future:

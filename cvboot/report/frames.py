@@ -7,7 +7,7 @@ import pandas as pd
 from cvboot.report.envelope import Document
 
 # These hold a value for each fold, horizon or term, so they fit no one cell.
-_NOT_SCALAR = ("folds", "horizons", "parameters", "terms", "times_chosen")
+_NOT_SCALAR = ("folds", "horizons", "parameters", "terms", "times_chosen", "fixed_effects")
 # The fields of these keep their own names; any other's get its name in front.
 _BARE = ("metrics", "ci")
 

@@ -44,6 +44,9 @@ class Inference:
         if estimator is None:
             return found
         regression, points = estimator.regression, estimator.regression.at_points
+        found[: points.start] = [
+            replace(each, is_coefficient=True) for each in found[: points.start]
+        ]
         if regression.fit.ar:
             found[points.stop] = _as_correlation(found[points.stop])
         at_points = [

@@ -1,7 +1,7 @@
 """What the bootstrap found. A number that does not exist is NaN."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from cvboot.arrays import Floats
@@ -52,6 +52,22 @@ class Statistic:
     replicates: Floats
     # For a new observation at an --at point.
     prediction: Interval | None = None
+    # Whether it is one of the model's coefficients, and not a --stat or an --at.
+    is_coefficient: bool = False
+
+
+@dataclass(frozen=True)
+class Band:
+    """A model of one numeric predictor: its data, its curve, and an interval at each point."""
+
+    name: str
+    x: Floats
+    grid: Floats
+    curve: Floats
+    lower: Floats
+    upper: Floats
+    # Whether `x` and `grid` count days since 1970.
+    is_dates: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,3 +85,7 @@ class BootstrapResult:
     formula: str | None = None
     response: Response | None = None
     block_length: int | None = None
+    # The number of levels of each fixed effect, whose coefficients are not among `statistics`.
+    fixed_effects: Mapping[str, int] = field(default_factory=dict)
+    # Only for --plot.
+    band: Band | None = None

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cvboot.arrays import Floats
+from cvboot.arrays import Floats, Ints
 from cvboot.formula.response import Response
 from cvboot.models.predictive import Predictive
 from cvboot.splits.units import Units
 from cvboot.validation.metrics import Metric, Number
 from cvboot.validation.results import Repeat, Score
 
-Loss = Callable[[Predictive, Response], Floats]
+Loss = Callable[[Predictive, Response, Ints], Floats]
 
 
 @dataclass
@@ -72,7 +72,10 @@ class LossAccumulator:
         self._is_scored[repeat.rows] = True
         # A fold of one row would cancel that row's own weight.
         self._is_row_by_row = bool(repeat.n_test.max() == 1)
-        self._shares = self._row_weights(self.metric)
+        self._weights = {
+            each: each.row_weights(self._observed, repeat.sizes) for each in self.metrics
+        }
+        self._shares = self._weights[self.metric]
         if not self._pools(self.metric):
             totals = self._fold_totals(self._shares)
             per_row = np.repeat(1 / np.where(totals > 0, totals, 1), repeat.sizes)
@@ -94,8 +97,8 @@ class LossAccumulator:
             return fold_means
         for metric in {metric.row_losses: metric for metric in self.metrics}.values():
             with np.errstate(all="ignore"):
-                losses = metric.row_losses(predictive, self._observed)
-                means, over_folds, over_rows = self._means(losses, self._row_weights(metric))
+                losses = metric.row_losses(predictive, self._observed, self._repeat.sizes)
+                means, over_folds, over_rows = self._means(losses, self._weights[metric])
             sums.over_folds[metric.row_losses].add(over_folds.total, over_folds.weight)
             sums.over_rows[metric.row_losses].add(over_rows.total, over_rows.weight)
             if metric.row_losses is self.metric.row_losses:
@@ -118,9 +121,6 @@ class LossAccumulator:
 
     def _pools(self, metric: Metric) -> bool:
         return metric.pools_rows or self._is_row_by_row
-
-    def _row_weights(self, metric: Metric) -> Floats | None:
-        return self._observed.weights if metric.is_weighted else None
 
     def _fold_totals(self, weights: Floats | None) -> Floats:
         return self._repeat.sizes * 1.0 if weights is None else self._repeat.fold_sums(weights)

@@ -14,7 +14,7 @@ from cvboot.splits.folds import Folds, offsets
 from cvboot.validation.held_out import predict_held_out
 from cvboot.validation.results import ModelResult, Repeat
 from cvboot.validation.task import FoldTask, HeldOut, Scoring
-from cvboot.validation.training_scores import training_scores
+from cvboot.validation.training_scores import in_sample_metrics, training_scores
 from cvboot.validation.unseen import find_unseen
 
 
@@ -55,7 +55,13 @@ def unscored_results(candidates: Sequence[Candidate], scoring: Scoring) -> list[
         else:
             score, size = in_sample[candidate], fit.n_parameters
             results.append(
-                replace(result, in_sample=score, n_parameters=size, summary=fit.summary())
+                replace(
+                    result,
+                    in_sample=score,
+                    in_sample_metrics=in_sample_metrics(fit),
+                    n_parameters=size,
+                    summary=fit.summary(),
+                )
             )
     return results
 

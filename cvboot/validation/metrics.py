@@ -13,6 +13,7 @@ from cvboot.arrays import Floats, Ints
 from cvboot.formula.response import Response
 from cvboot.models.families import Family
 from cvboot.models.predictive import Predictive
+from cvboot.validation import binary
 
 Number = Floats | float
 
@@ -25,8 +26,8 @@ class Metric(ABC):
     name: ClassVar[str]
     label: ClassVar[str]
     higher_is_better: ClassVar[bool] = False
-    # Whether the mean is weighted by --weights.
-    is_weighted: ClassVar[bool] = True
+    # Whether models can be ranked by it, so that --metric takes it.
+    can_rank: ClassVar[bool] = True
     # Whether the mean is over all rows at once, rather than over the folds' own means.
     pools_rows: ClassVar[bool] = False
     # Whether it judges the predictive's spread too, which an exact fit does not have.
@@ -38,11 +39,22 @@ class Metric(ABC):
 
     @staticmethod
     @abstractmethod
-    def row_losses(predictive: Predictive, observed: Response) -> Floats:
-        """Each row's loss. Metrics that inherit this function share one call of it."""
+    def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
+        """Each row's loss. Metrics that inherit this function share one call of it.
+
+        The rows come in runs of these `sizes`, each held out together.
+        """
+
+    def row_weights(self, observed: Response, sizes: Ints) -> Floats | None:
+        """Each row's weight in the mean; None if all are 1."""
+        return observed.weights
 
     def applies_to(self, family: Family) -> bool:
         return True
+
+    def is_reported_for(self, family: Family) -> bool:
+        """Whether a report shows it unasked. JSON has all that apply."""
+        return self.applies_to(family)
 
     def from_mean(self, mean: Number, variance: Number) -> Floats:
         """The metric, given the mean loss and the variance of the responses."""
@@ -74,10 +86,13 @@ class MeanSquaredError(Metric):
     label = "MSE"
 
     @staticmethod
-    def row_losses(predictive: Predictive, observed: Response) -> Floats:
+    def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
         errors = observed.values - predictive.mean
         errors *= errors
         return errors
+
+    def is_reported_for(self, family: Family) -> bool:
+        return not family.support.is_binary
 
     def mean_from_rss(self, rss: Floats, n: Ints, total: Number, log_det: Number) -> Floats:
         return rss / total
@@ -99,9 +114,12 @@ class MeanAbsoluteError(Metric):
     label = "MAE"
 
     @staticmethod
-    def row_losses(predictive: Predictive, observed: Response) -> Floats:
-        errors = observed.values - predictive.mean
+    def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
+        errors = observed.values - predictive.median
         return np.asarray(np.abs(errors, out=errors))
+
+    def is_reported_for(self, family: Family) -> bool:
+        return not family.support.is_binary
 
 
 class RSquared(MeanSquaredError):
@@ -120,31 +138,80 @@ class RSquared(MeanSquaredError):
 class LogScore(Metric):
     name = "log-score"
     label = "log score"
-    # A row's weight is in its density already.
-    is_weighted = False
     needs_spread = True
     undefined_because = "a training set is fitted exactly, so the log score is undefined"
 
     @staticmethod
-    def row_losses(predictive: Predictive, observed: Response) -> Floats:
+    def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
         return predictive.log_score(observed)
+
+    def row_weights(self, observed: Response, sizes: Ints) -> None:
+        """A row's weight is in its density already."""
 
     def mean_from_rss(self, rss: Floats, n: Ints, total: Number, log_det: Number) -> Floats:
         variance = np.where(rss > 0, rss, np.nan) / n
         return np.asarray((np.log(2 * np.pi * variance) + 1 + log_det / n) / 2)
 
 
-class ErrorRate(Metric):
+class BinaryMetric(Metric):
+    """For a yes or no. A response may be the share of its row's trials that were a yes."""
+
+    def applies_to(self, family: Family) -> bool:
+        return family.support.is_binary
+
+
+class ErrorRate(BinaryMetric):
     name = "error-rate"
     label = "error rate"
 
     @staticmethod
-    def row_losses(predictive: Predictive, observed: Response) -> Floats:
+    def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
         mean, y = predictive.mean, observed.values
         return np.where(np.isnan(mean), np.nan, np.where(mean > 0.5, 1 - y, y))
 
-    def applies_to(self, family: Family) -> bool:
-        return family.support.is_binary
+
+class BrierScore(BinaryMetric):
+    name = "brier"
+    label = "Brier score"
+
+    @staticmethod
+    def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
+        y = observed.values
+        return np.square(y - predictive.mean) + y * (1 - y)
+
+
+class AreaUnderCurve(BinaryMetric):
+    """A row's "loss" is the share of its pairs that are rightly ordered; its weight, their number.
+
+    So the mean counts each pair twice, and twice a row's part in it is DeLong's influence.
+    """
+
+    name = "auc"
+    label = "AUC"
+    higher_is_better = pools_rows = True
+    undefined_because = "the held-out rows all have one outcome, so the AUC is undefined"
+
+    @staticmethod
+    def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
+        return binary.ordered_shares(predictive.location, observed, sizes)
+
+    def row_weights(self, observed: Response, sizes: Ints) -> Floats:
+        return binary.pair_counts(observed, sizes)
+
+    def slope(self, mean: float, variance: float) -> float:
+        return 2.0
+
+
+class CalibrationSlope(BinaryMetric):
+    """Best at 1, and one number for all of a repeat's rows."""
+
+    name = "calibration-slope"
+    label = "calibration slope"
+    can_rank, pools_rows = False, True
+
+    @staticmethod
+    def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
+        return np.full(len(observed), binary.calibration_slope(predictive, observed))
 
 
 METRICS: dict[str, Metric] = {
@@ -156,8 +223,12 @@ METRICS: dict[str, Metric] = {
         RSquared(),
         LogScore(),
         ErrorRate(),
+        BrierScore(),
+        AreaUnderCurve(),
+        CalibrationSlope(),
     )
 }
+RANKING_METRICS = {name: metric for name, metric in METRICS.items() if metric.can_rank}
 
 
 def metrics_of(family: Family) -> list[Metric]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Floats, Ints, Times
 from cvboot.data.counts import RowCounts
 from cvboot.data.series import Series
 from cvboot.diagnostics import Diagnostic
@@ -92,6 +92,8 @@ class ModelResult:
     score: Score = field(default_factory=Score)
     difference: Difference = field(default_factory=Difference)
     in_sample: float = math.nan
+    # Only for a yes or no.
+    in_sample_metrics: Mapping[Metric, float] = field(default_factory=dict)
     test: float = math.nan
     # Why there is no estimate.
     failure: NotEstimable | None = None
@@ -134,6 +136,18 @@ class FittedCurves:
 
 
 @dataclass(frozen=True)
+class Forecast:
+    """Of the steps after the series ends, by the best model. Arrays have one value a horizon."""
+
+    # Steps of the series, which go on past its end, and their times.
+    steps: Ints
+    times: Times
+    mean: Floats
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True)
 class SeriesResult:
     """What only lfo has."""
 
@@ -142,6 +156,28 @@ class SeriesResult:
     steps: Ints
     level: float
     last_value: ModelResult
+    # Where the series has a cycle.
+    last_season: ModelResult | None = None
+    # Or else a sentence on why there is none.
+    forecast: Forecast | str = ""
+
+    @property
+    def benchmarks(self) -> dict[str, ModelResult]:
+        """By their names in JSON and in checks."""
+        both = {"last_value": self.last_value, "last_season": self.last_season}
+        return {name: each for name, each in both.items() if each}
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """The best model's predictions for a --test file with no response; NaN where it has none."""
+
+    # Each row's place in its file, from 1.
+    file_rows: Ints
+    mean: Floats
+    lower: Floats
+    upper: Floats
+    level: float
 
 
 @dataclass(frozen=True)
@@ -166,3 +202,6 @@ class CVResult:
     nested: NestedResult | None = None
     curves: FittedCurves | None = None
     future: SeriesResult | None = None
+    new_rows: NewRows | None = None
+    # Sentences on how to read the scores, which are no cause for distrust.
+    remarks: Sequence[str] = ()

@@ -17,7 +17,7 @@ from cvboot.models.fit import Fit, FitSummary, predict
 from cvboot.models.predictive import Predictive, PredictiveKind
 from cvboot.splits.folds import Folds
 from cvboot.splits.origins import Origins
-from cvboot.validation.metrics import METRICS, Metric, metrics_of
+from cvboot.validation.metrics import RANKING_METRICS, Metric, metrics_of
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class Scoring:
     ) -> "Scoring":
         """From the options of these names."""
         name = family.default_metric if metric is None else metric
-        chosen = options.choice("--metric", name, METRICS)
-        usable = ", ".join(each.name for each in metrics_of(family))
+        chosen = options.choice("--metric", name, RANKING_METRICS)
+        usable = ", ".join(each.name for each in metrics_of(family) if each.can_rank)
         options.refuse(
             not chosen.applies_to(family),
             f"--metric {chosen.name} is not for a {family.name} response.",

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints, Rows
+from cvboot.arrays import EVERY_ROW, Floats, Ints, Rows
 from cvboot.formula.response import Response
 from cvboot.models.families import Family
 from cvboot.models.fit import Fit, predict
 from cvboot.models.predictive import Predictive
-from cvboot.validation.metrics import Metric, Number
+from cvboot.validation.metrics import METRICS, Metric, Number
 
 # Sums some values, one for each row, over each of some training sets.
 Summer = Callable[[Floats], Floats]
@@ -69,6 +69,15 @@ def training_scores(
     return [_score(metric, predictive, observed) for predictive in predictives]
 
 
+def in_sample_metrics(fit: Fit) -> dict[Metric, float]:
+    """For a yes or no, every metric that a report shows; otherwise none."""
+    if not fit.family.support.is_binary:
+        return {}
+    (predictive,) = predict([fit], EVERY_ROW)
+    metrics = [metric for metric in METRICS.values() if metric.is_reported_for(fit.family)]
+    return {metric: _score(metric, predictive, fit.basis.response) for metric in metrics}
+
+
 def _one_step(fit: Fit, observed: Response) -> Predictive:
     assert fit.ar is not None
     spread = np.sqrt(observed.variances_at())
@@ -81,9 +90,10 @@ def _score(metric: Metric, predictive: Predictive, observed: Response) -> float:
     is_fitted = ~np.isnan(predictive.location)
     if is_fitted.any() and not is_fitted.all():
         predictive, observed = predictive[is_fitted], observed[is_fitted]
+    together = np.array([len(observed)])
     with np.errstate(all="ignore"):
-        losses = metric.row_losses(predictive, observed)
-        mean = np.average(losses, weights=observed.weights if metric.is_weighted else None)
-        return float(
-            metric.from_mean(float(mean), observed.variance() if metric.needs_variance else 1.0)
-        )
+        losses = metric.row_losses(predictive, observed, together)
+        weights = metric.row_weights(observed, together)
+        mean = losses.mean() if weights is None else losses @ weights / weights.sum()
+        variance = observed.variance() if metric.needs_variance else 1.0
+        return float(metric.from_mean(float(mean), variance))

@@ -14,7 +14,7 @@ import pytest
 from cvboot import __version__
 from cvboot.models.families import FAMILIES
 from cvboot.resampling.schemes import SCHEMES
-from cvboot.validation.metrics import METRICS
+from cvboot.validation.metrics import RANKING_METRICS
 from tests.support import PROGRAM, cvboot, mixed_data, process, refusal
 
 CURVE = 'cv auto.csv "mpg ~ horsepower" --degree 1-3'
@@ -185,4 +185,4 @@ def test_a_bad_value_is_named_in_our_own_words(option):
 
 def test_help_lists_what_the_registries_hold():
     text = " ".join((cvboot("cv --help").out + cvboot("bootstrap --help").out).split())
-    assert [name for name in (*METRICS, *FAMILIES, *SCHEMES) if name not in text] == []
+    assert [name for name in (*RANKING_METRICS, *FAMILIES, *SCHEMES) if name not in text] == []
