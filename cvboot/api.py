@@ -34,6 +34,8 @@ class CommonOptions(TypedDict, total=False):
     check: Texts | None
     baseline: str | os.PathLike[str] | Result | None
     by: Columns
+    where: str | None
+    weights: str | None
     plot: Output
     seed: Whole
     jobs: Whole | None

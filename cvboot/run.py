@@ -4,12 +4,13 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol, TypeGuard
 
 from cvboot import diagnostics, host, options, parallel
+from cvboot.arrays import Bools
 from cvboot.data.csv.options import CsvOptions
 from cvboot.data.reading import read_table
 from cvboot.data.source import Wanted
@@ -17,6 +18,7 @@ from cvboot.data.table import Table
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import DataError, FileError, UsageError
 from cvboot.formula.model_frame import Formulas
+from cvboot.formula.row_filter import RowFilter
 from cvboot.models import statsmodels_fits
 from cvboot.options import refuse
 from cvboot.phrases import quote
@@ -56,6 +58,8 @@ class Run:
     poly: str | None
     checks: Checks
     by: str | None
+    where: RowFilter | None
+    weights: str | None
     seed: int
     jobs: int | None
     refit: bool
@@ -76,6 +80,8 @@ class Run:
         check: object = None,
         baseline: object = None,
         by: object = None,
+        where: str | None = None,
+        weights: str | None = None,
         plot: object = None,
         seed: object = 0,
         jobs: object = None,
@@ -93,6 +99,8 @@ class Run:
             poly,
             Checks.parse(options.repeated(check), _baseline(baseline), command == "bootstrap"),
             options.columns(by),
+            None if where is None else RowFilter.parse(str(where)),
+            options.columns(weights),
             options.whole_number("--seed", seed, 0, 2**64 - 1),
             options.optional_whole_number("--jobs", jobs, 1),
             refit,
@@ -122,7 +130,9 @@ class Run:
         return bool(self.export or self.plot)
 
     def formulas(self, texts: object) -> Formulas:
-        return Formulas.parse(options.repeated(texts), self.degree, self.poly, self.by)
+        return Formulas.parse(
+            options.repeated(texts), self.degree, self.poly, self.by, self.weights
+        )
 
     def execute(self, analysis: Analysis, data: object, test: object = None) -> Result:
         """An output that the caller has opened is left for the caller to keep."""
@@ -131,11 +141,15 @@ class Run:
         with host.as_found, parallel.working(self.jobs), ExitStack() as stack:
             own = [stack.enter_context(output) for output in outputs if not output.is_open]
             table = self._read(analysis, data, test)
+            is_kept = self.where.keeps(table) if self.where else None
             export = CsvExport(self.export) if self.export else None
             if self.by:
-                result = Result(self._by_group(analysis, table, self.by, export), None)
+                groups, ungrouped = _groups(table, self.by, is_kept)
+                result = Result(self._by_group(analysis, groups, ungrouped, export), None)
             else:
-                findings = analysis(table)
+                findings = self._analyse(
+                    analysis, table if is_kept is None else table.keeping(is_kept)
+                )
                 described = self._record(findings, self._heading(), export)
                 result = Result([described], findings, analysis.per_fold)
             for output in own:
@@ -158,12 +172,20 @@ class Run:
                 )
 
     def _read(self, analysis: Analysis, data: object, test: object) -> Table:
-        wanted = analysis.wanted.with_labels(self.by)
+        wanted = analysis.wanted.with_labels(self.by).with_names(
+            self.where.names if self.where else ()
+        )
         with ThreadPoolExecutor(1) as background:
             # Importing statsmodels takes as long as parsing a large file, so the two overlap.
             if analysis.formulas.trees:
                 background.submit(statsmodels_fits.preload)
             return read_table(data, test, wanted, self.csv_options)
+
+    def _analyse(self, analysis: Analysis, table: Table) -> Findings:
+        findings = analysis(table)
+        details = [f"weighted by {self.weights}"] if self.weights else []
+        details += [f"where {self.where.node.text}"] if self.where else []
+        return replace(findings, description=", ".join([findings.description, *details]))
 
     def _heading(self, group: str | None = None) -> Document:
         heading = envelope.heading(self.command, self.seed)
@@ -183,25 +205,20 @@ class Run:
 
             more += save_figure(findings, self.plot)
         described = heading | document.describe(findings, more)
+        described |= {"weights": self.weights, "where": self.where and self.where.node.text}
         if self.by:
             described["data"]["rows_ungrouped"] = ungrouped
         return described | {"checks": self.checks.judge(described)}
 
     def _by_group(
-        self, analysis: Analysis, table: Table, column: str, export: CsvExport | None
+        self, analysis: Analysis, groups: dict[str, Table], ungrouped: int, export: CsvExport | None
     ) -> list[Document]:
-        groups = dict(table.groups(column))
-        if not groups:
-            raise DataError(
-                "no_rows", f"Column {quote(column)} is empty.", "choose another for --by."
-            )
-        ungrouped = len(table) - sum(map(len, groups.values()))
         absent = self.checks.baseline.groups_beyond(groups) if self.checks.baseline else []
         documents = []
         for group, part in parallel.tracked(groups.items(), len(groups), "Groups"):
             heading = self._heading(group) | {"groups_absent": len(absent)}
             try:
-                findings = analysis(part)
+                findings = self._analyse(analysis, part)
                 documents.append(
                     document.with_folds(
                         self._record(findings, heading, export, ungrouped), findings
@@ -221,6 +238,18 @@ class Run:
                 for group in absent
             ]
         return documents
+
+
+def _groups(table: Table, column: str, is_kept: Bools | None) -> tuple[dict[str, Table], int]:
+    """The groups that --where leaves a row of, and how many of the kept rows are in none."""
+    groups = dict(table.groups(column))
+    if is_kept is not None:
+        parts = {group: part.keeping(is_kept) for group, part in groups.items()}
+        groups = {group: part for group, part in parts.items() if len(part)}
+    if not groups:
+        raise DataError("no_rows", f"Column {quote(column)} is empty.", "choose another for --by.")
+    kept = len(table) if is_kept is None else int(is_kept.sum())
+    return groups, kept - sum(map(len, groups.values()))
 
 
 def _is_path(value: object) -> TypeGuard[str | os.PathLike[str]]:

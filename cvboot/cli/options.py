@@ -52,7 +52,9 @@ Holdout = Annotated[
 ]
 Test = Annotated[
     Given,
-    _option(_SPLITS, "FILE", "Score the fit to DATA on this file; with -k, beside the folds."),
+    _option(
+        _SPLITS, "FILE", "Score the fit to DATA on this file, or predict it if it has no response."
+    ),
 ]
 FoldGroup = Annotated[
     Given,
@@ -118,7 +120,7 @@ SeriesTime = Annotated[Given, _option(_RESAMPLING, "COL", _TIME)]
 Ci = Annotated[
     Given, _option(_RESAMPLING, "KIND", "auto (the default), student, bca, percentile or normal.")
 ]
-Level = Annotated[Given, _option(_RESAMPLING, "P", "Level of the intervals; 0.95 unless given.")]
+Level = Annotated[Given, _option(_SCORES, "P", "Level of the intervals; 0.95 unless given.")]
 Replicates = Annotated[
     Given, _option(_RESAMPLING, "FILE", "Write every replicate to this CSV file.")
 ]
@@ -129,12 +131,21 @@ Degree = Annotated[
 Poly = Annotated[
     Given, _option(_MODEL, "COL", "The predictor that --degree applies to, if there are several.")
 ]
+Where = Annotated[
+    Given, _option(_MODEL, "EXPR", 'Keep the rows where this is true, such as "year > 2000".')
+]
+Weights = Annotated[
+    Given, _option(_MODEL, "COL", "Weigh the rows by this column, as R's lm and glm do.")
+]
 Family = Annotated[Given, _option(_MODEL, "NAME", "{families}; the first unless given.")]
 Select = Annotated[
     Given, _option(_MODEL, "HOW", "Choose terms in each fold: forward (by BIC) or top:K.")
 ]
 Penalty = Annotated[
-    Given, _option(_MODEL, "NAME", "ridge or lasso, on predictors standardised in each fold.")
+    Given,
+    _option(
+        _MODEL, "NAME", "ridge or lasso, on standardised predictors; none,ridge,lasso compares."
+    ),
 ]
 Alpha = Annotated[
     Given, _option(_MODEL, "A", "The penalty's strength. Without it, inner folds choose.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Bools, Floats, Ints, Rows
 
 LOGICAL_LEVELS = ["FALSE", "TRUE"]
 
@@ -46,7 +46,7 @@ class Categories:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Ints | slice) -> "Categories":
+    def __getitem__(self, rows: Rows) -> "Categories":
         return Categories(self.codes[rows], self.levels)
 
     def counts(self) -> Ints:
@@ -55,6 +55,11 @@ class Categories:
     def recoded(self, codes: Ints | Sequence[int], levels: Sequence[str]) -> "Categories":
         """Give old level i the new code `codes[i]`."""
         return Categories(np.append(codes, -1).astype(np.intp)[self.codes], levels)
+
+    def with_levels(self, levels: Sequence[str]) -> "Categories":
+        """The same labels among other levels. A label that is not among them becomes missing."""
+        position = {level: at for at, level in enumerate(levels)}
+        return self.recoded([position.get(level, -1) for level in self.levels], levels)
 
     def compact(self) -> "Categories":
         """Without the levels that no row has."""
@@ -67,9 +72,7 @@ class Categories:
     def joined(self, other: "Categories") -> "Categories":
         """These rows, then the other's. New levels come last."""
         levels = list(dict.fromkeys([*self.levels, *other.levels]))
-        position = {level: at for at, level in enumerate(levels)}
-        codes = other.recoded([position[level] for level in other.levels], levels).codes
-        return Categories(np.concatenate([self.codes, codes]), levels)
+        return Categories(np.concatenate([self.codes, other.with_levels(levels).codes]), levels)
 
 
 Column = Floats | Categories
@@ -103,3 +106,7 @@ def take(column: Column, rows: Ints) -> Column:
     if isinstance(column, Categories):
         return Categories(np.where(rows < 0, -1, column.codes[rows]), column.levels)
     return np.where(rows < 0, np.nan, column[rows])
+
+
+def is_missing(column: Column) -> Bools:
+    return np.asarray(column.codes < 0 if isinstance(column, Categories) else np.isnan(column))

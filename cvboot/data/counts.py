@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvboot.arrays import Ints
-from cvboot.data.categories import Categories, Column
+from cvboot.arrays import Bools, Ints
+from cvboot.data.categories import Column, is_missing
 from cvboot.data.table import Table
 
 # A way to read a named column: as it is, or as labels.
@@ -43,30 +43,43 @@ class RowCounts:
         return self.read - self.excluded - self.used
 
 
-def count_rows(
-    table: Table, used: Ints, needed: Mapping[str, Reader], unscored: int = 0, of_test: bool = False
-) -> RowCounts:
-    """Account for the rows of DATA, or of the test file, given the positions that were `used`.
+@dataclass(frozen=True)
+class Needs:
+    """What a row needs in order to be used. Masks are over the table's rows."""
 
-    `needed` has the columns whose value a row must have, each with the way it was read.
-    """
+    # Columns whose value it must have, each with the way it was read.
+    columns: Mapping[str, Reader]
+    # Terms that can lack a value of their own, such as cut(), with the rows where they do.
+    term_gaps: Mapping[str, Bools]
+    # The rows of weight 0.
+    weightless: Bools | None
+
+
+def count_rows(
+    table: Table, used: Ints, needs: Needs, unscored: int = 0, of_test: bool = False
+) -> RowCounts:
+    """Account for the rows of DATA, or of the test file, given the positions that were `used`."""
     source = table.sources[of_test]
     own = table.in_test_file() == of_test
     if table.rows is not None:
         own &= table.rows >= 0
-    read, missing, without_lag = int(np.count_nonzero(own)), [], 0
-    if len(used) < read:
+    read, missing, without_lag = int(np.count_nonzero(own)) + table.excluded[of_test], [], 0
+    if needs.weightless is not None:
+        own &= ~needs.weightless
+    excluded = read - int(np.count_nonzero(own))
+    if len(used) < read - excluded:
         own[used] = False
         dropped = table.arranged(np.flatnonzero(own))
         dropped = dropped if of_test else dropped.first_source()
+        gaps = {name: is_missing(reader(dropped, name)) for name, reader in needs.columns.items()}
+        gaps |= {name: gap[own] for name, gap in needs.term_gaps.items()}
         is_explained = np.zeros(len(dropped), bool)
-        for name, reader in needed.items():
-            column = reader(dropped, name)
-            lacks = column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
+        for name, lacks in gaps.items():
             is_explained |= lacks
             if lacks.any():
-                missing.append(Missing(name, list(source.missing_markers(name)), int(lacks.sum())))
+                markers = list(source.missing_markers(name)) if name in needs.columns else []
+                missing.append(Missing(name, markers, int(lacks.sum())))
         without_lag = int(np.count_nonzero(~is_explained))
     missing.sort(key=lambda each: -each.rows)
     notes = list(source.notes())
-    return RowCounts(source.name, read, len(used), unscored, missing, without_lag, notes)
+    return RowCounts(source.name, read, len(used), unscored, missing, without_lag, notes, excluded)

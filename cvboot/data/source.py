@@ -29,6 +29,9 @@ class Wanted:
         names = _columns_in(options, ":")
         return replace(self, names=[*self.names, *names], labels=[*self.labels, *names])
 
+    def with_names(self, names: Iterable[str]) -> "Wanted":
+        return replace(self, names=[*self.names, *names])
+
     def with_strata(self, stratify: str | None) -> "Wanted":
         return replace(self, names=[*self.names, *_columns_in([stratify], ":")])
 

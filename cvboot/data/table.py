@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from cvboot.arrays import Bools, Ints, Times
-from cvboot.data.categories import Categories, Column, take
+from cvboot.data.categories import Categories, Column, is_missing, take
 from cvboot.data.dates import are_instants, as_days
 from cvboot.data.joins import combinations, read_times
 from cvboot.data.source import ColumnSource, Typed
@@ -49,6 +49,8 @@ class Table:
     time: str | None = None
     # None where the rows of each file are the steps of one series.
     panel: Panel | None = None
+    # How many rows of each file --where has left out.
+    excluded: tuple[int, int] = (0, 0)
     _whole: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -127,18 +129,14 @@ class Table:
         return np.where((keys[found] == keys - lag) & (steps >= lag) & (groups >= 0), found, -1)
 
     def has_value(self, name: str, is_label: bool) -> Bools:
-        column = self.labels(name) if is_label else self.column(name)
-        return np.asarray(
-            column.codes >= 0 if isinstance(column, Categories) else ~np.isnan(column)
-        )
+        return ~is_missing(self.labels(name) if is_label else self.column(name))
 
     def first_source(self) -> "Table":
         """Without the test file, which need not have the columns that only shape the folds."""
         if len(self.sources) == 1:
             return self
-        return Table(
-            self.sources[:1], None if self.rows is None else self.rows[~self.in_test_file()]
-        )
+        rows = None if self.rows is None else self.rows[~self.in_test_file()]
+        return Table(self.sources[:1], rows, self.unused[:1], self.time, excluded=self.excluded)
 
     def file_rows(self, positions: Ints) -> Ints:
         """Each position's data row in its own file, from 1."""
@@ -160,6 +158,12 @@ class Table:
     def arranged(self, positions: Ints) -> "Table":
         rows = positions if self.rows is None else np.where(positions < 0, -1, self.rows[positions])
         return replace(self, rows=rows, panel=None)
+
+    def keeping(self, is_kept: Bools) -> "Table":
+        """Without the rows that a mask over all rows of the sources excludes."""
+        is_kept = is_kept if self.rows is None else is_kept[self.rows]
+        of_data, of_test = np.bincount(self.in_test_file()[~is_kept], minlength=2).tolist()
+        return replace(self.arranged(np.flatnonzero(is_kept)), excluded=(of_data, of_test))
 
     def groups(self, name: str) -> list[tuple[str, "Table"]]:
         """One table for each value of a column. Rows without a value are in none."""

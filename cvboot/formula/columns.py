@@ -10,8 +10,9 @@ from cvboot import limits
 from cvboot.data.categories import Categories
 from cvboot.errors import DataError
 from cvboot.formula import learned
+from cvboot.formula.algebra import Factor, Term
 from cvboot.formula.syntax import Node
-from cvboot.formula.terms import Factor, Formula, Term
+from cvboot.formula.terms import Formula
 from cvboot.formula.variables import BASES
 from cvboot.phrases import quote
 

@@ -10,18 +10,20 @@ from functools import cached_property
 
 import numpy as np
 
-from cvboot.arrays import Floats, Rows
+from cvboot.arrays import EVERY_ROW, Floats, Rows
 from cvboot.data.categories import Categories, Column
+from cvboot.errors import NotEstimable
 from cvboot.formula import centring, learned
+from cvboot.formula.algebra import Term
 from cvboot.formula.cells import CategoryCells
 from cvboot.formula.centring import Mixing, Recipe
-from cvboot.formula.columns import DesignColumn, Variable, design_columns, is_categorical
+from cvboot.formula.columns import DesignColumn, Variable, design_columns, is_categorical, term_name
 from cvboot.formula.frame import Frame
 from cvboot.formula.polynomials import Polynomials
-from cvboot.formula.response import Response
+from cvboot.formula.response import Response, offset_of
 from cvboot.formula.syntax import LOGICAL, Node
-from cvboot.formula.terms import Formula, Term
-from cvboot.formula.variables import is_learned
+from cvboot.formula.terms import Formula
+from cvboot.formula.variables import has_call, is_learned
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,15 @@ class Design:
                 categories[factor.node] = values.compact()
             elif values is not None and factor.node.is_operator(*LOGICAL):
                 categories[factor.node] = Categories.from_truths(values).compact()
+            elif labels := learned.learn_categories(factor.node, frame, EVERY_ROW):
+                # Some training set may need the level of the rare ones, though all rows do not.
+                categories[factor.node] = labels if _is_lumped(factor.node) else labels.compact()
 
-        def rank(column: DesignColumn) -> tuple[int, int, int]:
+        def rank(column: DesignColumn) -> tuple[int, bool, int, int]:
             order = len(formula.terms[column.term]) if column.term >= 0 else 0
-            return column.degree, order, sum(power for _, power in column.monomial.powers)
+            power = sum(power for _, power in column.monomial.powers)
+            # A term that the fixed effects span is then the one to be dropped.
+            return column.degree, formula.is_listed(column.term), order, power
 
         columns = sorted(design_columns(formula, categories), key=rank)
         return cls(formula, frame, response, categories, columns, mixing)
@@ -72,12 +79,39 @@ class Design:
 
     def extended(self, points: Mapping[str, Column], count: int) -> "Design":
         """With `count` more rows, to predict, at which columns have the values `points`."""
-        padded = self.response[np.append(np.arange(len(self)), np.zeros(count, np.intp))]
-        design = Design.of(self.formula, self.frame.extended(points, count), padded, self.mixing)
-        return replace(design, columns=self.columns)
+        return self.on(self.frame.extended(points, count))
+
+    def on(self, frame: Frame) -> "Design":
+        """The same columns on a frame that starts with these rows, and has more to predict."""
+        added = len(frame) - len(self)
+        padded = self.response[np.append(np.arange(len(self)), np.zeros(added, np.intp))]
+        weights = None if padded.weights is None else padded.weights.copy()
+        if weights is not None:
+            weights[len(self) :] = 1 if frame.weights is None else frame.weights[len(self) :]
+        response = replace(padded, weights=weights, offset=offset_of(self.formula, frame))
+        found = Design.of(self.formula, frame, response, self.mixing).categories
+        # A row in a category that these lack gets the code -1.
+        categories = {n: found[n].with_levels(own.levels) for n, own in self.categories.items()}
+        design = replace(self, frame=frame, response=response, categories=categories)
+        return design._recoded(slice(len(self)))
 
     def in_formula_order(self) -> list[int]:
-        return sorted(range(self.width), key=lambda at: self.columns[at].place)
+        """The positions of the columns whose coefficients are listed."""
+        listed = [at for at, each in enumerate(self.columns) if self.formula.is_listed(each.term)]
+        return sorted(listed, key=lambda at: self.columns[at].place)
+
+    @property
+    def fixed_effects(self) -> dict[str, int]:
+        """The number of levels of each."""
+        terms = list(enumerate(self.formula.terms[: self.formula.n_fixed_effects]))
+        cells = self.cells_of_categorical_terms if terms else {}
+        return {term_name(term): int(np.count_nonzero(cells[at].sizes)) for at, term in terms}
+
+    def is_spare(self, position: int) -> bool:
+        """Whether a column may well be aliased, without the user having asked for too much."""
+        column = self.columns[position]
+        is_lumped = any(_is_lumped(node) for node, _ in column.monomial.levels)
+        return is_lumped or not self.formula.is_listed(column.term)
 
     @cached_property
     def is_learned(self) -> bool:
@@ -91,8 +125,9 @@ class Design:
 
     @cached_property
     def cells(self) -> list[CategoryCells]:
-        """Of the categories in each term that has any, the coarsest first."""
-        return [self._cells[nodes] for nodes in sorted(self._cells, key=len)]
+        """Of the categories in each term that a training set could lack, the coarsest first."""
+        at_risk = [nodes for nodes in self._cells if not all(map(_is_lumped, nodes))]
+        return [self._cells[nodes] for nodes in sorted(at_risk, key=len)]
 
     @cached_property
     def cells_of_categorical_terms(self) -> dict[int, CategoryCells]:
@@ -128,6 +163,16 @@ class Design:
             degrees[power.variable] = max(degrees.get(power.variable, 1), power.orthogonal)
         return degrees
 
+    def _recoded(self, train: Rows) -> "Design":
+        """With the categories that impute() and lump() give, having seen the `train` rows."""
+        recoded = {}
+        for node, own in self.categories.items():
+            if labels := learned.learn_categories(node, self.frame, train):
+                recoded[node] = labels.with_levels(own.levels)
+                if (recoded[node].codes[train] < 0).any():
+                    raise NotEstimable(f"{node.text} has no category for some rows")
+        return replace(self, categories={**self.categories, **recoded}) if recoded else self
+
     def learn(self, train: Rows) -> "Basis":
         """Knots, centres and scales from the `train` rows.
 
@@ -141,7 +186,13 @@ class Design:
         y = y if self.response.offset is None else y - self.response.offset[train]
         centre = Polynomials.learn(y, 1).centre
         spans_constant = self.plan[1] is not None
-        return Basis(self, self.response, values, polynomials, centre * spans_constant)
+        return Basis(
+            self._recoded(train), self.response, values, polynomials, centre * spans_constant
+        )
+
+
+def _is_lumped(node: Node) -> bool:
+    return has_call(node, "lump")
 
 
 @dataclass(frozen=True)

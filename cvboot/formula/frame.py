@@ -1,21 +1,22 @@
 """The rows that every model can use, with the values of their variables."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.data.categories import Categories, Column, number_label, take
-from cvboot.data.counts import Reader, RowCounts, count_rows
-from cvboot.data.dates import as_days, compact_dates
+from cvboot.data.categories import Categories, Column, is_missing, number_label, take
+from cvboot.data.counts import Needs, Reader, RowCounts, count_rows
+from cvboot.data.dates import compact_dates
 from cvboot.data.table import Table
 from cvboot.errors import DataError
+from cvboot.formula.categorical import as_categories, derived
 from cvboot.formula.evaluate import Value, as_numbers, evaluate, level_code
 from cvboot.formula.syntax import COMPARISONS, Node
-from cvboot.formula.variables import fixed_parts
-from cvboot.phrases import listing, quote
+from cvboot.formula.variables import WITH_GAPS, fixed_parts, has_call
+from cvboot.phrases import as_argument, as_name, listing, quote
 
 # Squares and sums of squares stay finite.
 _LARGEST = 1e150
@@ -28,6 +29,11 @@ class Frame:
     values: Mapping[Node, Column]
     # What was read from the table for them: names, and factor() of a name.
     inputs: Sequence[Node] = ()
+    # Over the table's rows: where an input or a term that a row needs is missing.
+    gaps: Mapping[Node, Bools] = field(default_factory=dict)
+    # Those of --weights, and the table's rows that have none.
+    weights: Floats | None = None
+    weightless: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -48,22 +54,26 @@ class Frame:
         """Why one file's other rows are not here. A row also needs `labels` and a stratum."""
         as_factor = partial(Table.labels, as_factor=True)
         needed: dict[str, Reader] = {}
+        term_gaps = {node.text: gap for node, gap in self.gaps.items() if node not in self.inputs}
         for node in self.inputs:
-            if not (column := node.columns()[0]).lag:
+            if node in self.gaps and not (column := node.columns()[0]).lag:
                 needed[column.head] = as_factor if node.args else Table.column
         if stratify:
             parts = table.parts(stratify, ":")
             needed |= dict.fromkeys(parts, as_factor if len(parts) > 1 else Table.column)
         for name in filter(None, labels):
             needed |= dict.fromkeys(table.parts(name, ":"), Table.labels)
-        return count_rows(table, self.rows, needed, unscored, of_test)
+        return count_rows(
+            table, self.rows, Needs(needed, term_gaps, self.weightless), unscored, of_test
+        )
 
     def subset(self, keep: Bools) -> "Frame":
         if keep.all():
             return self
         at = np.flatnonzero(keep)
         values = {node: value[at] for node, value in self.values.items()}
-        return replace(self, rows=self.rows[at], values=values)
+        weights = None if self.weights is None else self.weights[at]
+        return replace(self, rows=self.rows[at], values=values, weights=weights)
 
     def extended(self, points: Mapping[str, Column], count: int) -> "Frame":
         """With `count` more rows, at which columns have the values `points`.
@@ -72,51 +82,119 @@ class Frame:
         """
 
         def lookup(node: Node) -> Value | None:
-            if node.kind == "name":
-                return points[node.head]
-            return _as_factor(evaluate(node.args[0], lookup)) if node.is_call("factor") else None
+            return points[node.head] if node.kind == "name" else derived(node, lookup)
 
         values = {}
         for node, old in self.values.items():
             is_given = all(column.head in points for column in node.columns())
             new = evaluate(node, lookup) if is_given else old[np.zeros(count, np.intp)]
             values[node] = _appended(node, old, new)
-        return replace(self, rows=np.append(self.rows, np.full(count, -1)), values=values)
+        rows = np.append(self.rows, np.full(count, -1))
+        return replace(self, rows=rows, values=values, weights=None)
 
 
-def gather(table: Table, nodes: Iterable[Node]) -> Frame:
-    """Evaluate what learns nothing, on the rows that have every value."""
+def gather(
+    table: Table, nodes: Iterable[Node], weights: str | None = None, totals: Node | None = None
+) -> Frame:
+    """Evaluate what learns nothing, on the rows that have every value.
+
+    Rows are excluded where the column `weights`, or the `totals` of a binomial response, are 0.
+    """
     parts = list(dict.fromkeys(part for node in nodes for part in fixed_parts(node)))
     inputs: dict[Node, Column] = {}
-    values = {part: evaluate(part, partial(_read, table, inputs)) for part in parts}
-    gaps = {node: gap for node, column in inputs.items() if (gap := _gaps(column)) is not None}
-    keep = np.ones(len(table), bool)
+    values = {part: _column(part, table, inputs) for part in parts}
+    gaps, to_check = _gaps_and_checks(values, inputs)
+    all_weights = _weights(table, weights) if weights else None
+    sizes = [all_weights, values_of(totals, table) if totals else None]
+    zeros = [each == 0 for each in sizes if isinstance(each, np.ndarray)]
+    weightless = np.logical_or.reduce(zeros) if zeros else None
+    keep = np.ones(len(table), bool) if weightless is None else ~weightless
+    if not keep.any():
+        raise DataError("no_rows", "Every row has a weight of 0.", "check the column.")
     for gap in gaps.values():
         keep &= ~gap
     if not keep.any():
-        worst = sorted(gaps, key=lambda node: -gaps[node].sum())
-        counts = listing(f"{node.text} in {gaps[node].sum():,}" for node in worst)
-        message = f"None of the {len(table):,} rows is complete. Values are missing from {counts}."
-        hint = "leave out the columns that are mostly empty."
-        if worst[0].columns()[0].lag:
-            hint = "a lag needs that many earlier rows in its own series; use a shorter one."
-        raise DataError("no_rows", message, hint)
-    columns = {n: v if isinstance(v, Categories) else as_numbers(v, n) for n, v in values.items()}
-    frame = Frame(np.arange(len(table)), columns, list(inputs)).subset(keep)
+        raise _no_complete_row(gaps, table)
+    frame = Frame(np.arange(len(table)), values, list(inputs), gaps, all_weights, weightless)
+    frame = frame.subset(keep)
     for node, column in frame.values.items():
-        if not isinstance(column, Categories) and not _is_tame(column):
-            _refuse_value(node, column, frame, table)
+        checked = to_check[node][frame.rows] if node in to_check else column
+        if not isinstance(checked, Categories) and not _is_tame(checked):
+            _refuse_value(node, checked, frame, table)
+    if weights and frame.weights is not None:
+        _refuse_bad_weights(weights, frame.weights, frame.rows, table)
     return frame
+
+
+def values_of(node: Node, table: Table) -> Column:
+    """A bound node that learns nothing, on every row."""
+    return _column(node, table, {})
+
+
+def _column(node: Node, table: Table, inputs: dict[Node, Column]) -> Column:
+    value = evaluate(node, partial(_read, table, inputs))
+    return value if isinstance(value, Categories) else as_numbers(value, node)
+
+
+def _gaps_and_checks(
+    values: Mapping[Node, Column], inputs: Mapping[Node, Column]
+) -> tuple[dict[Node, Bools], dict[Node, Floats]]:
+    """The gaps that cost a row; and what impute() reads, with 0 in the gaps that it will fill.
+
+    A term needs all its inputs, unless it asks whether they are missing.
+    """
+    of_inputs = {node: gap for node, column in inputs.items() if (gap := _gaps(column)) is not None}
+    gaps, to_check = {}, {}
+    for part, column in values.items():
+        own = {node: of_inputs[node] for node in part.walk() if node in of_inputs}
+        lacks_input = np.logical_or.reduce(list(own.values())) if own else np.False_
+        is_labels = isinstance(column, Categories)
+        if part.is_call(WITH_GAPS):
+            if not isinstance(column, Categories):
+                to_check[part] = np.where(lacks_input & np.isnan(column), 0, column)
+        elif has_call(part, "is.na", "addNA"):
+            gaps[part] = is_missing(column) & (is_labels | lacks_input)
+        else:
+            gaps |= own
+            if is_labels and part not in inputs:
+                gaps[part] = is_missing(column) & ~lacks_input
+    return {node: gap for node, gap in gaps.items() if gap.any()}, to_check
+
+
+def _no_complete_row(gaps: Mapping[Node, Bools], table: Table) -> DataError:
+    worst = sorted(gaps, key=lambda node: -gaps[node].sum())
+    counts = listing(f"{node.text} in {gaps[node].sum():,}" for node in worst)
+    message = f"None of the {len(table):,} rows is complete. Values are missing from {counts}."
+    hint = "leave out the columns that are mostly empty."
+    if worst[0].columns()[0].lag:
+        hint = "a lag needs that many earlier rows in its own series; use a shorter one."
+    return DataError("no_rows", message, hint)
+
+
+def _weights(table: Table, name: str) -> Floats:
+    weights = table.column(name)
+    if isinstance(weights, Categories):
+        message = f"--weights {quote(name)} holds text, such as {listing(weights.levels[:1])}."
+        raise DataError("bad_weights", message, "give a column of numbers.")
+    return weights
+
+
+def _refuse_bad_weights(name: str, weights: Floats, rows: Ints, table: Table) -> None:
+    is_valid = (weights > 0) & (weights < _LARGEST)
+    if not is_valid.all():
+        at = int(is_valid.argmin())
+        value = "missing" if np.isnan(weights[at]) else number_label(float(weights[at]))
+        message = f"The weight {name} is {value} on {table.locate(int(rows[at]))}."
+        test = as_argument(f"{as_name(name)} >= 0")
+        raise DataError("bad_weights", message, f"correct it, or add --where {test}.")
 
 
 def _read(table: Table, inputs: dict[Node, Column], node: Node) -> Value | None:
     """Look up a column, and note it in `inputs`."""
-    if node.is_call("factor") and node.args[0].kind != "name":
-        return _as_factor(evaluate(node.args[0], partial(_read, table, inputs)))
     if table.time and node.is_operator(*COMPARISONS):
         _refuse_compact_date(table, node)
-    if node.kind != "name" and not node.is_call("factor"):
-        return None
+    if node.kind != "name" and not (node.is_call("factor") and node.args[0].kind == "name"):
+        return derived(node, partial(_read, table, inputs))
     if node not in inputs:
         name = node.columns()[0]
         column = table.labels(name.head, as_factor=True) if node.args else table.column(name.head)
@@ -131,14 +209,8 @@ def _refuse_compact_date(table: Table, comparison: Node) -> None:
         date = compact_dates(np.array([number.number]))
         if is_date and date is not None:
             message = f"In {quote(comparison.text)}, {name.text} is a date, in days since 1970."
-            hint = f"write {as_days(date)[0]:.0f} for {number_label(number.number)}."
+            hint = f"write '{date[0].astype('datetime64[D]')}' for {number_label(number.number)}."
             raise DataError("bad_date", message, hint)
-
-
-def _as_factor(value: Value) -> Categories:
-    if isinstance(value, Categories):
-        return value
-    return Categories.from_numbers(np.atleast_1d(np.asarray(value, float)))
 
 
 def _gaps(column: Column) -> Bools | None:
@@ -158,22 +230,36 @@ def _refuse_value(node: Node, values: Floats, frame: Frame, table: Table) -> Non
     problem = "is too large to compute with" if np.isfinite(values[at]) else "has no finite value"
     position = int(frame.rows[at])
     message = f"{node.text} {problem} on {table.locate(position)}"
-    first = node.columns()[0]
-    source = table.column(first.head)
-    if not isinstance(source, Categories):
-        value = source[table.earlier(first.lag)[position] if first.lag else position]
-        message += f", where {first.head} is {number_label(float(value))}"
-    raise DataError("not_finite", f"{message}.", "correct or remove the row, or change the term.")
+    hint = "correct the row, leave it out with --where, or change the term."
+    # The likeliest cause is a zero: in a logarithm, or under a division.
+    cells = {
+        column.head: float(source[table.earlier(column.lag)[position] if column.lag else position])
+        for column in node.columns()
+        if not isinstance(source := table.column(column.head), Categories)
+    }
+    if cells:
+        name = min(cells, key=lambda name: cells[name] != 0)
+        message += f", where {name} is {number_label(cells[name])}"
+        if cells[name] == 0 and not any(column.lag for column in node.columns()):
+            test = as_argument(f"{as_name(name)} > 0")
+            hint = f"leave such rows out with --where {test}, or change the term."
+    raise DataError("not_finite", f"{message}.", hint)
 
 
 def _appended(node: Node, old: Column, new: Value) -> Column:
     if isinstance(old, Categories):
-        labels = _as_factor(new).compact()
+        labels = as_categories(new).compact()
+        if is_missing(labels).any() and not node.is_call(WITH_GAPS):
+            raise _no_value_at_point(node)
         present = old.compact()
         codes = [level_code(present, level, node.text) for level in labels.levels]
         return present.joined(labels.recoded(codes, present.levels))
     numbers = as_numbers(new, node)
-    if not _is_tame(numbers):
-        message = f"{quote(node.text)} has no finite value at the point asked for."
-        raise DataError("not_finite", message, "choose another point.")
+    if not _is_tame(numbers) and not node.is_call(WITH_GAPS):
+        raise _no_value_at_point(node)
     return np.concatenate([old, numbers])
+
+
+def _no_value_at_point(node: Node) -> DataError:
+    message = f"{quote(node.text)} has no finite value at the point asked for."
+    return DataError("not_finite", message, "choose another point.")

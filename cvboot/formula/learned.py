@@ -1,4 +1,4 @@
-"""Variables that learn from the training rows: scale(), center(), poly(), ns() and bs()."""
+"""Variables that learn from the training rows: scalers, bases, impute() and lump()."""
 
 import math
 from collections.abc import Sequence
@@ -9,13 +9,17 @@ import numpy as np
 
 from cvboot import limits
 from cvboot.arrays import Floats, Ints, Rows
+from cvboot.data.categories import Categories
 from cvboot.errors import NotEstimable, UsageError
-from cvboot.formula.evaluate import Value, numeric
+from cvboot.formula import recoding
+from cvboot.formula.algebra import poly_arguments
+from cvboot.formula.categorical import as_categories, derived
+from cvboot.formula.evaluate import Value, evaluate, numeric
 from cvboot.formula.frame import Frame
 from cvboot.formula.polynomials import Polynomials
-from cvboot.formula.syntax import Node, arguments, whole_number
-from cvboot.formula.terms import poly_arguments
-from cvboot.formula.variables import BASES, SCALERS, is_learned
+from cvboot.formula.sequences import constant, listed
+from cvboot.formula.syntax import LOGICAL, Node, arguments, whole_number
+from cvboot.formula.variables import BASES, RECODERS, SCALERS, has_call, to_impute
 from cvboot.phrases import quote
 
 
@@ -42,9 +46,26 @@ def learn(node: Node, frame: Frame, train: Rows) -> Floats:
     return values
 
 
+def learn_categories(node: Node, frame: Frame, train: Rows) -> Categories | None:
+    """A variable that uses impute() or lump() and gives categories; None for any other."""
+    if node.is_call(*BASES) or not has_call(node, *RECODERS):
+        return None
+    value = evaluate(node, partial(_lookup, frame, train))
+    if isinstance(value, np.ndarray) and node.is_operator(*LOGICAL):
+        return Categories.from_truths(value)
+    return value if isinstance(value, Categories) else None
+
+
 def _lookup(frame: Frame, train: Rows, node: Node) -> Value | None:
+    if node in frame.values:
+        return frame.values[node]
+    if node.is_call("impute"):
+        return recoding.impute(node, frame.values[to_impute(node)], train)
+    if node.is_call("lump"):
+        labels = as_categories(evaluate(node.args[0], partial(_lookup, frame, train)))
+        return recoding.lump(node, labels, train)
     if not node.is_call(*SCALERS):
-        return frame.values.get(node)
+        return derived(node, partial(_lookup, frame, train))
     x = numeric(arguments(node, "x")["x"], partial(_lookup, frame, train))
     seen = np.broadcast_to(x, len(frame))[train]
     spread = seen.std(ddof=1) if node.head == "scale" and np.ptp(seen) > 0 else 1.0
@@ -105,25 +126,31 @@ class _Spline:
 
 
 def _listed_knots(node: Node) -> Floats:
-    items = node.args if node.is_call("c") else (node,)
-    return np.sort([float(numeric(item, lambda _: None)) for item in items])
+    return np.sort([constant(item) for item in listed(node)])
 
 
 def leave_one_out_classes(nodes: Sequence[Node], frame: Frame) -> Ints | None:
-    """Label rows so that leaving out any one of a class gives the same knots.
+    """Label rows so that leaving out any one of a class gives the same variables.
 
-    A knot comes from two neighbouring sorted values, so it only matters on which side of them the
-    row lies. None unless splines of plain variables are all that is learned.
+    None unless all that is learned is splines, impute() and lump() of plain variables.
     """
-    n, labels = len(frame), np.zeros(len(frame), np.intp)
-    for node in filter(is_learned, nodes):
-        spline = _Spline(node) if node.is_call("ns", "bs") else None
-        x = frame.values.get(spline.variable) if spline else None
-        if spline is None or not isinstance(x, np.ndarray):
+    labels = np.zeros(len(frame), np.intp)
+    calls = (part for node in nodes for part in node.walk())
+    for call in (part for part in calls if part.is_call(*BASES, *SCALERS, *RECODERS)):
+        if (own := _classes(call, frame)) is None:
             return None
-        ranks = np.empty(n, np.intp)
-        ranks[np.argsort(x)] = np.arange(n)
-        below = np.floor(spline.shares * (n - 2))
-        sides = np.searchsorted(np.union1d(below, below + 1), ranks)
-        labels = np.unique(labels * (sides.max() + 1) + sides, return_inverse=True)[1]
+        labels = np.unique(labels * (own.max() + 1) + own, return_inverse=True)[1]
     return labels
+
+
+def _classes(call: Node, frame: Frame) -> Ints | None:
+    if call.is_call("impute"):
+        return recoding.impute_classes(frame.values[to_impute(call)])
+    if call.is_call("lump"):
+        labels = frame.values.get(call.args[0])
+        return recoding.lump_classes(call, labels) if isinstance(labels, Categories) else None
+    spline = _Spline(call) if call.is_call("ns", "bs") else None
+    x = frame.values.get(spline.variable) if spline else None
+    if spline is None or not isinstance(x, np.ndarray):
+        return None
+    return recoding.quantile_classes(x, spline.shares)

@@ -12,11 +12,20 @@ from cvboot.errors import UsageError
 from cvboot.formula import rewrite
 from cvboot.formula.centring import Mixing
 from cvboot.formula.design import Design
+from cvboot.formula.evaluate import as_numbers
 from cvboot.formula.frame import Frame, gather
-from cvboot.formula.response import Response, Support, read_response
+from cvboot.formula.response import (
+    Response,
+    Support,
+    offset_of,
+    read_response,
+    scored_response,
+    totals_of,
+)
+from cvboot.formula.scales import untransformed
 from cvboot.formula.syntax import Node
-from cvboot.formula.terms import Formula, build_formula, parse_formula
-from cvboot.formula.variables import FACTORS
+from cvboot.formula.terms import Formula, build_formula, parse_formula, split_at_bar
+from cvboot.formula.variables import FACTORS, OF_FACTORS
 
 
 def has_lag(trees: Iterable[Node]) -> bool:
@@ -34,17 +43,24 @@ class Formulas:
     poly: str | None = None
     # The value of --by, whose columns `.` leaves out.
     by: str | None = None
+    # The column of --weights.
+    weights: str | None = None
 
     @classmethod
     def parse(
-        cls, texts: Sequence[str], degree: object, poly: str | None, by: str | None
+        cls,
+        texts: Sequence[str],
+        degree: object,
+        poly: str | None,
+        by: str | None,
+        weights: str | None,
     ) -> "Formulas":
         degrees = options.whole_numbers("--degree", degree, limits.DEGREE)
         options.refuse(poly and not degrees, "--poly has no effect alone.", "add --degree.")
         if len(texts) * max(len(degrees), 1) > limits.MODELS:
             message = f"Formulas times degrees is more than {limits.MODELS} models."
             raise UsageError("limit", message, "compare fewer at a time.")
-        return cls([parse_formula(text) for text in texts], degrees or (None,), poly, by)
+        return cls([parse_formula(text) for text in texts], degrees or (None,), poly, by, weights)
 
     def __len__(self) -> int:
         """The number of models."""
@@ -59,8 +75,11 @@ class Formulas:
         names = [column.head for tree in (*self.trees, *others) for column in tree.columns()]
         hint = 'give a formula, such as "y ~ x", or a statistic of a column: --stat "mean(y)".'
         options.refuse(set(names) <= {"."}, "The command names no column of the data.", hint)
-        calls = (part for tree in self.trees for part in tree.walk() if part.is_call(*FACTORS))
+        parts = (part for tree in self.trees for part in tree.walk())
+        calls = [part for part in parts if part.is_call(*FACTORS, *OF_FACTORS)]
+        calls += [effects for tree in self.trees if (effects := split_at_bar(tree)[1])]
         factors = [column.head for call in calls for column in call.columns()]
+        names += [self.weights] if self.weights else []
         return Wanted([name for name in names if name != "."], factors, all_columns="." in names)
 
     def on(
@@ -70,14 +89,17 @@ class Formulas:
         labels = [*reserved, self.by] if self.by else reserved
         left_out = {part for name in labels for part in table.parts(name, ":")}
         left_out.update(table.parts(table.time, ",") if table.time else ())
+        left_out.update([table.resolve(self.weights)] if self.weights else ())
         formulas = [build_formula(tree, table, left_out) for tree in self.trees]
-        frame = gather(table, [*(node for formula in formulas for node in formula.nodes), *others])
-        response = read_response(formulas, frame, table, support)
+        scored = scored_response(formulas, support)
+        nodes = [scored, *(node for formula in formulas for node in formula.nodes), *others]
+        frame = gather(table, nodes, self.weights, totals_of(scored))
+        response = read_response(scored, frame, table, support)
         if (highest := self.degrees[-1]) is not None:
             for at, formula in enumerate(formulas):
                 factor = rewrite.polynomial_factor(formula, self.poly, frame, table)
                 formulas[at] = rewrite.with_degree(formula, factor, highest)
-        return ModelFrame(table, formulas, self.degrees, frame, response)
+        return ModelFrame(table, formulas, self.degrees, frame, scored, response)
 
 
 @dataclass(frozen=True)
@@ -87,6 +109,8 @@ class ModelFrame:
     formulas: Sequence[Formula]
     degrees: Sequence[int | None]
     frame: Frame
+    # What all the models are scored on, which has no offset: its node, and its values.
+    scored: Node
     response: Response
 
     def simplified(self) -> "ModelFrame":
@@ -99,7 +123,21 @@ class ModelFrame:
         return replace(self, frame=self.frame.subset(keep), response=self.response[keep])
 
     def design(self, formula: Formula, mixing: Mixing = Mixing.ANY) -> Design:
-        return Design.of(formula, self.frame, self.response, mixing)
+        response = replace(self.response, offset=offset_of(formula, self.frame))
+        if formula.response != self.scored:
+            response = replace(
+                response,
+                values=as_numbers(self.frame.values[formula.response], formula.response),
+                original=response.values,
+                transform=untransformed(formula.response)[1],
+            )
+        return Design.of(formula, self.frame, response, mixing)
+
+    @property
+    def remarks(self) -> list[str]:
+        if all(formula.response == self.scored for formula in self.formulas):
+            return []
+        return [f"All models are scored on the scale of {self.scored.text}."]
 
     def label(self, formula: Formula, degree: int | None, *more: str) -> str:
         """The shortest name that tells a model from the others."""

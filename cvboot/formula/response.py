@@ -1,6 +1,6 @@
 """The response of a formula, as numbers that its family can model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,9 @@ from cvboot.data.csv.numbers import MISSING
 from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
 from cvboot.formula import learned
+from cvboot.formula.evaluate import as_numbers
 from cvboot.formula.frame import Frame
+from cvboot.formula.scales import Transform, common_scale
 from cvboot.formula.syntax import Node, arguments
 from cvboot.formula.terms import Formula
 from cvboot.formula.variables import SCALERS, is_learned
@@ -30,14 +32,36 @@ class Response:
     weights: Floats | None = None
     # A part of the linear predictor whose coefficient is 1.
     offset: Floats | None = None
+    # Where a binomial row is the share of several trials, their number; it is in `weights` too.
+    trials: Floats | None = None
+    # Where models are compared on another scale: the values on that, and what made these of them.
+    original: Floats | None = None
+    transform: Transform | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Rows | Bools) -> "Response":
-        weights = None if self.weights is None else self.weights[rows]
-        offset = None if self.offset is None else self.offset[rows]
-        return replace(self, values=self.values[rows], weights=weights, offset=offset)
+        def at_rows(values: Floats | None) -> Floats | None:
+            return None if values is None else values[rows]
+
+        return Response(
+            self.name,
+            self.values[rows],
+            self.success,
+            at_rows(self.weights),
+            at_rows(self.offset),
+            at_rows(self.trials),
+            at_rows(self.original),
+            self.transform,
+        )
+
+    @property
+    def as_scored(self) -> "Response":
+        """On the scale that its models are compared on."""
+        if self.original is None:
+            return self
+        return replace(self, values=self.original, original=None, transform=None)
 
     def weighted(self, per_row: Floats) -> Floats:
         """Values, with rows on the last axis, times the weights."""
@@ -83,26 +107,52 @@ COUNTS = Support(
     _is_count,
     "for a rate, model the count, as in claims ~ x + offset(log(exposure)).",
 )
-BINARY = Support("0 or 1", _is_binary, "write a test, as in I(y > 5).", is_binary=True)
+BINARY = Support(
+    "0 or 1",
+    _is_binary,
+    "write a test, as in I(y > 5); or counts out of a total, as in cbind(yes, n - yes).",
+    is_binary=True,
+)
 
 
-def read_response(
-    formulas: list[Formula], frame: Frame, table: Table, support: Support
-) -> Response:
-    """The response that the formulas share, on the frame's rows."""
-    node = formulas[0].response
-    for other in formulas:
-        if other.response != node:
-            message = (
-                f"The responses {node.text} and {other.response.text} differ, so their scores "
-                "would be on different scales."
-            )
-            raise UsageError("different_responses", message, "compare models of one response.")
-        _refuse_learning(other, support)
-    column = frame.values.get(node)
+def read_response(node: Node, frame: Frame, table: Table, support: Support) -> Response:
+    """A response on the frame's rows, with its weights."""
+    if node.is_call("cbind"):
+        return _counts_out_of_total(node, frame, table)
+    column, weights = frame.values.get(node), frame.weights
     if isinstance(column, Categories) and (support.is_binary or not column.is_logical):
-        return _two_levels(node, column.compact(), support)
+        return replace(_two_levels(node, column.compact(), support), weights=weights)
     values = learned.learn(node, frame, EVERY_ROW)[0]
+    if support.is_binary and weights is not None and _are_shares(values, weights):
+        return Response(node.text, values, node.text, weights, trials=weights)
+    _require(support, node, values, frame, table)
+    success = "1" if node.kind == "name" else "TRUE"
+    return Response(node.text, values, success if support.is_binary else None, weights)
+
+
+def totals_of(node: Node) -> Node | None:
+    """The number of trials of cbind(yes, no); None for any other response."""
+    return Node("operator", "+", node.args, text=node.text) if node.is_call("cbind") else None
+
+
+def _are_shares(values: Floats, totals: Floats) -> bool:
+    """R's other way to give counts out of a total: their share, weighted by the total."""
+    counts = values * totals
+    is_whole = (np.abs(counts - counts.round()) < 1e-3) & _is_count(totals)
+    return bool((is_whole & (values >= 0) & (values <= 1)).all() and not _is_binary(values).all())
+
+
+def _counts_out_of_total(node: Node, frame: Frame, table: Table) -> Response:
+    yes, no = (learned.learn(arg, frame, EVERY_ROW)[0] * np.ones(len(frame)) for arg in node.args)
+    hint = "write cbind(successes, failures); with a total n, that is cbind(yes, n - yes)."
+    for arg, counts in zip(node.args, (yes, no), strict=True):
+        _require(replace(COUNTS, hint=hint), arg, counts, frame, table)
+    trials = yes + no
+    weights = trials if frame.weights is None else trials * frame.weights
+    return Response(node.text, yes / trials, node.args[0].text, weights, trials=trials)
+
+
+def _require(support: Support, node: Node, values: Floats, frame: Frame, table: Table) -> None:
     if support.contains and not (is_valid := support.contains(values)).all():
         at = int(is_valid.argmin())
         message = (
@@ -110,8 +160,25 @@ def read_response(
             f"{number_label(float(values[at]))} on {table.locate(int(frame.rows[at]))}."
         )
         raise DataError("bad_response", message, support.hint)
-    success = "1" if node.kind == "name" else "TRUE"
-    return Response(node.text, values, success if support.is_binary else None)
+
+
+def offset_of(formula: Formula, frame: Frame) -> Floats | None:
+    parts = [as_numbers(frame.values[node], node) for node in formula.offsets]
+    return np.sum(parts, axis=0) if parts else None
+
+
+def scored_response(formulas: Sequence[Formula], support: Support) -> Node:
+    """The response that the formulas share, or that theirs are transforms of."""
+    for formula in formulas:
+        _refuse_learning(formula, support)
+    node = common_scale([formula.response for formula in formulas])
+    if support.contains and any(formula.response != node for formula in formulas):
+        message = "Only gaussian models can be compared across transforms of their response."
+        raise UsageError("different_responses", message, "compare models of one response.")
+    if node.is_call("cbind") and not (support.is_binary and len(node.args) == 2):
+        message = f"{quote(node.text)} stands for two counts, of successes and of failures."
+        raise UsageError("usage", message, "write cbind(yes, no), with --family binomial.")
+    return node
 
 
 def _refuse_learning(formula: Formula, support: Support) -> None:

@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
+from cvboot.arrays import EVERY_ROW
 from cvboot.data.categories import Categories
 from cvboot.data.table import Table
 from cvboot.errors import UsageError
+from cvboot.formula.algebra import Factor, as_powers
 from cvboot.formula.frame import Frame
+from cvboot.formula.learned import learn_categories
 from cvboot.formula.syntax import LOGICAL, arguments, parse
-from cvboot.formula.terms import Factor, Formula, as_powers
+from cvboot.formula.terms import Formula
 from cvboot.formula.variables import BASES, SCALERS, bound
 from cvboot.phrases import listing, quote
 
@@ -21,6 +24,7 @@ def polynomial_factor(formula: Formula, poly: str | None, frame: Frame, table: T
         and not factor.node.is_call(*BASES)
         and not factor.node.is_operator(*LOGICAL)
         and not isinstance(frame.values.get(factor.node), Categories)
+        and learn_categories(factor.node, frame, EVERY_ROW) is None
     ]
     chosen = numeric
     if poly is not None:

@@ -1,23 +1,38 @@
 """Tie the names in an expression to a table's columns, and give each meaning one form."""
 
 import math
+import re
+from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from cvboot import limits
+from cvboot.data.dates import as_days
 from cvboot.data.table import Table
-from cvboot.formula.syntax import Node, arguments, whole_number
+from cvboot.errors import UsageError
+from cvboot.formula.sequences import is_sequence, listed
+from cvboot.formula.syntax import COMPARISONS, Node, arguments, whole_number
+from cvboot.phrases import quote
 
 FACTORS = ("factor", "as.factor", "C")
+# These take their first argument as labels too.
+OF_FACTORS = ("relevel", "addNA", "lump")
 BASES = ("poly", "ns", "bs")
 SCALERS = ("scale", "center")
-FORMULA_FUNCTIONS = (*FACTORS, *BASES, *SCALERS, "lag")
-_DEFAULTS = {"pi": math.pi, "T": 1.0, "F": 0.0}
+RECODERS = ("impute", "lump")
+# Those that need only a row's own values, and so serve --where too.
+ROW_FUNCTIONS = (*FACTORS, "relevel", "addNA", "cut", "is.na", "c", "seq", "as.Date")
+FORMULA_FUNCTIONS = (*ROW_FUNCTIONS, *BASES, *SCALERS, *RECODERS, "lag", "offset", "cbind")
+# The call that stands for what impute() reads, whose missing values cost no row.
+WITH_GAPS = "with gaps"
+_DEFAULTS = {"pi": math.pi, "T": 1.0, "F": 0.0, "Inf": math.inf}
 
 
 def bound(node: Node, table: Table, lag: int = 0) -> Node:
     """The node with its names as in the header, I() removed, and lags moved onto the columns.
 
-    So lag(log(y)) and log(lag(y)) become the same node.
+    So lag(log(y)) and log(lag(y)) become the same node. Ranges and dates become numbers.
     """
     if node.kind == "name":
         if node.head in _DEFAULTS and node.head not in table.names:
@@ -27,11 +42,46 @@ def bound(node: Node, table: Table, lag: int = 0) -> Node:
         return replace(bound(arguments(node, "x")["x"], table, lag), text=node.text)
     if node.is_call("lag"):
         given = arguments(node, "x", "k")
-        steps = whole_number(given["k"], "lag", 1, limits.SERIES_STEPS) if "k" in given else 1
+        steps = whole_number(given["k"], "lag", 0, limits.SERIES_STEPS) if "k" in given else 1
         return replace(bound(given["x"], table, lag + steps), text=node.text)
+    if node.is_call("as.Date"):
+        return _date(arguments(node, "x")["x"])
+    node = _with_plain_factor(node).map(lambda operand: bound(operand, table, lag))
+    if is_sequence(node):
+        return replace(node, kind="call", head="c", args=listed(node))
+    if node.is_operator(*COMPARISONS) and any(_is_date(arg, table) for arg in node.args):
+        return node.map(lambda side: _date(side) if side.kind == "text" else side)
+    return node
+
+
+def _with_plain_factor(node: Node) -> Node:
+    """factor(x) has one argument, and a call that needs labels has factor(x) as its first."""
     if node.is_call(*FACTORS):
-        node = replace(node, head="factor", args=(arguments(node, "x")["x"],))
-    return node.map(lambda operand: bound(operand, table, lag))
+        given = arguments(node, "x", "levels")
+        if "levels" not in given:
+            return replace(node, head="factor", args=(given["x"],))
+        return replace(node, head="levels", args=(as_factor(given["x"]), given["levels"]))
+    if node.is_call(*OF_FACTORS):
+        names = {"relevel": ("x", "ref"), "addNA": ("x",), "lump": ("x", "min")}[node.head]
+        given = arguments(node, *names, required=len(names))
+        return replace(node, args=(as_factor(given["x"]), *(given[name] for name in names[1:])))
+    return node
+
+
+def as_factor(node: Node) -> Node:
+    return node if node.is_call(*FACTORS) else Node("call", "factor", (node,), text=node.text)
+
+
+def _is_date(node: Node, table: Table) -> bool:
+    return node.kind == "name" and table.holds_dates(node.head)
+
+
+def _date(node: Node) -> Node:
+    if node.kind == "text" and re.match(r"\d{4}-\d\d", node.head):
+        with suppress(ValueError):
+            days = as_days(np.array([node.head], "datetime64[us]"))
+            return Node("number", number=float(days[0]), text=node.text)
+    raise UsageError("syntax", f"{quote(node.text)} is not a date.", "write it like '2024-01-31'.")
 
 
 def lagged(node: Node, steps: int) -> Node:
@@ -40,13 +90,28 @@ def lagged(node: Node, steps: int) -> Node:
     return node.map(lambda operand: lagged(operand, steps))
 
 
+def has_call(node: Node, *names: str) -> bool:
+    return any(part.is_call(*names) for part in node.walk())
+
+
 def is_learned(node: Node) -> bool:
     """Whether its values depend on which rows train."""
-    return any(part.is_call(*BASES, *SCALERS) for part in node.walk())
+    return has_call(node, *BASES, *SCALERS, *RECODERS)
+
+
+def to_impute(call: Node) -> Node:
+    """What a call of impute() reads."""
+    x = arguments(call, "x")["x"]
+    if is_learned(x):
+        message = f"In {quote(call.text)}, {x.text} would need the missing values first."
+        raise UsageError("syntax", message, "put impute() inside, as in scale(impute(x)).")
+    return Node("call", WITH_GAPS, (x,), text=x.text)
 
 
 def fixed_parts(node: Node) -> list[Node]:
     """The largest pieces of the node that read columns and learn nothing."""
-    if not is_learned(node) and not node.is_operator("="):
+    if node.is_call("impute"):
+        return [to_impute(node)]
+    if not is_learned(node) and not node.is_operator("=") and not node.is_call("cbind"):
         return [node] if node.columns() else []
     return [part for operand in node.operands for part in fixed_parts(operand)]

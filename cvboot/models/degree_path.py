@@ -53,7 +53,7 @@ def fit_path(
     attempts = spec.fit_factorised(factor, [design.width_at(degree) for degree in degrees])
     path = DegreePath(design, spec, degrees, [_unless_short(fit) for fit in attempts], factor)
     aliased = sorted({column for fit in path.fitted for column in fit.aliased})
-    names = [design.columns[column].name for column in aliased]
+    names = [design.columns[column].name for column in aliased if not design.is_spare(column)]
     if spec.select or (design.is_learned and not keeps_basis):
         aliased = []
     needed = max(path.widths, default=design.width)

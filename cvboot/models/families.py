@@ -74,7 +74,7 @@ class GlmFamily(Family):
 
     @abstractmethod
     def log_constant(self, observed: Response) -> Floats | float:
-        """The rest of it, for the row's whole weight."""
+        """The rest of it, for the row's whole weight, such as log C(n, k)."""
 
     @abstractmethod
     def sample(self, rng: Generator, mean: Floats) -> Floats:
@@ -124,7 +124,12 @@ class Binomial(GlmFamily):
         return np.asarray((y - (linear > 0)) * linear - np.log1p(np.exp(-np.abs(linear))))
 
     def log_constant(self, observed: Response) -> Floats | float:
-        return 0.0
+        if observed.trials is None:
+            return 0.0
+        from scipy.special import betaln
+
+        n, yes = observed.trials, (observed.values * observed.trials).round()
+        return observed.weighted((-np.log1p(n) - betaln(yes + 1, n - yes + 1)) / n)
 
     def sample(self, rng: Generator, mean: Floats) -> Floats:
         return rng.binomial(1, mean).astype(np.float64)

@@ -93,11 +93,12 @@ class Fit:
             terms = [term_name(design.formula.terms[at]) for at in self.terms]
         parameters: dict[str, float] = {}
         if with_parameters:
-            shown = {*self.columns.tolist(), *self.aliased, *self.unbounded}
+            aliased = [at for at in self.aliased if not design.is_spare(at)]
+            shown = {*self.columns.tolist(), *aliased, *self.unbounded}
             parameters = design.named(self.plain_coefficients(), shown)
             if self.ar is not None:
                 parameters = with_ar(parameters, design, self.ar.coefficients, self.rss / self.n)
-        return FitSummary(parameters, terms, self.alpha)
+        return FitSummary(parameters, terms, self.alpha, design.fixed_effects)
 
 
 def with_ar(
@@ -105,7 +106,7 @@ def with_ar(
 ) -> dict[str, float]:
     """A series' parameters: the coefficients, then any α = μ(1 - Σρ), each ρ, and σ."""
     own = {}
-    if len(ar) and design.formula.has_intercept and design.width == 1:
+    if len(ar) and design.formula.has_intercept and design.width == 1 and coefficients:
         own["alpha"] = coefficients["Intercept"] * (1 - float(ar.sum()))
     for lag, rho in enumerate(ar.tolist(), 1):
         own["rho" if len(ar) == 1 else f"rho{lag}"] = rho

@@ -11,6 +11,7 @@ import numpy as np
 
 from cvboot.arrays import Floats, Index, Ints
 from cvboot.formula.response import Response
+from cvboot.formula.scales import Transform
 from cvboot.models.families import GAUSSIAN, Family, GlmFamily
 
 
@@ -33,6 +34,8 @@ class Predictive:
     location: Floats
     scale: Floats | None = None
     df: Floats | None = None
+    # Set where the model is of a transformed response, and predicts the response itself.
+    transform: Transform | None = None
 
     @classmethod
     def normal(cls, mean: Floats, sd: Floats | float) -> "Predictive":
@@ -77,19 +80,32 @@ class Predictive:
         arrays = {"location": self.location, "scale": self.scale, "df": self.df}
         return {name: array for name, array in arrays.items() if array is not None}
 
+    def carried_back(self, transform: Transform | None) -> "Predictive":
+        return replace(self, transform=transform) if transform else self
+
+    @property
+    def _squared_scale(self) -> Floats:
+        """Stands in for the variance, as a carried-back t may have no mean. 0 for an exact fit."""
+        assert self.scale is not None
+        return np.nan_to_num(np.square(self.scale))
+
     @property
     def mean(self) -> Floats:
+        if self.transform:
+            return self.transform.mean(self.location, self._squared_scale)
         return self.family.mean(self.location)
 
     @property
     def median(self) -> Floats:
         """What absolute error judges. For a GLM that is the mean, as a count's median is coarse."""
-        return self.mean
+        return self.transform.inverse(self.location) if self.transform else self.mean
 
     @property
     def sd(self) -> Floats:
         if self.scale is None:
             return np.sqrt(self.family.variance(self.mean))
+        if self.transform:
+            return self.transform.sd(self.location, np.square(self.scale))
         if self.df is None:
             return self.scale
         return self.scale * np.sqrt(self.df / np.where(self.df > 2, self.df - 2, np.nan))
@@ -98,6 +114,10 @@ class Predictive:
         """Minus the log density of each observed value."""
         if isinstance(self.family, GlmFamily):
             return -self.family.log_density(observed, self.location)
+        if self.transform:
+            transformed = replace(observed, values=self.transform.forward(observed.values))
+            own = replace(self, transform=None).log_score(transformed)
+            return own - self.transform.log_slope(observed.values)
         assert self.scale is not None
         squared = observed.values - self.location
         squared /= self.scale
@@ -117,6 +137,9 @@ class Predictive:
         from scipy.special import ndtri, stdtrit
 
         assert self.scale is not None
-        upper = (1 + level) / 2
-        half = self.scale * (ndtri(upper) if self.df is None else stdtrit(self.df, upper))
-        return self.location - half, self.location + half
+        share = (1 + level) / 2
+        half = self.scale * (ndtri(share) if self.df is None else stdtrit(self.df, share))
+        lower, upper = self.location - half, self.location + half
+        if self.transform:
+            return self.transform.inverse(lower), self.transform.inverse(upper)
+        return lower, upper

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from cvboot import parallel
+from cvboot.arrays import Bools
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import NotEstimable
 from cvboot.models.fit import Fit, FitSummary
@@ -30,8 +31,14 @@ class _Refit:
 def predict_held_out(task: Task) -> list[HeldOut]:
     """Every split's predictions, for each of `task.path.fitted`."""
     held, unsure = _by_shortcut(task)
-    if not unsure.any():
-        return held
+    if unsure.any():
+        _refit(task, held, unsure)
+    for model in held:
+        model.predictive = model.predictive.carried_back(task.path.design.response.transform)
+    return held
+
+
+def _refit(task: Task, held: Sequence[HeldOut], unsure: Bools) -> None:
     for model in held:
         model.predictive = model.predictive.writable()
         model.train_scores[unsure] = np.nan
@@ -42,7 +49,6 @@ def predict_held_out(task: Task) -> list[HeldOut]:
     for split, outcomes in zip(splits, refits, strict=True):
         for model, outcome in zip(held, outcomes, strict=True):
             _store(outcome, model, task, split)
-    return held
 
 
 def _by_shortcut(task: Task) -> Predicted:

@@ -152,7 +152,7 @@ def _longest_lag(model_frame: ModelFrame) -> int:
 def _last_value(model_frame: ModelFrame, origins: Origins) -> Forecaster:
     """From every known response, also where a model lacks a predictor."""
     node, table, y = (
-        model_frame.formulas[0].response,
+        model_frame.scored,
         model_frame.table,
         model_frame.response.values,
     )

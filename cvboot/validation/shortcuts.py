@@ -43,7 +43,7 @@ def _downdated(
     factor: RFactor, fits: Sequence[Fit], folds: Folds, scoring: Scoring, anchors: Bools | None
 ) -> Predicted:
     metric, is_student = scoring.metric, scoring.is_student
-    from_rss = follows_from_rss(metric, fits[0].family, is_student)
+    from_rss = follows_from_rss(metric, fits[0], is_student)
     scores_rows = scoring.keeps_train_scores and not from_rss
     wants_fits = scoring.keeps_parameters or scores_rows
     result = downdate(factor, fits, folds, is_student, wants_fits, None if wants_fits else anchors)
@@ -105,7 +105,7 @@ def by_running_sums(task: Task) -> Predicted | None:
     path, scoring = task.path, task.scoring
     if not isinstance(task, OriginTask) or path.design.is_learned or len(path.fitted) > 1:
         return None
-    from_rss = follows_from_rss(scoring.metric, path.spec.family, scoring.is_student)
+    from_rss = follows_from_rss(scoring.metric, path.fitted[0], scoring.is_student)
     if scoring.keeps_train_scores and not from_rss:
         return None
     origins, (held,) = task.origins, task.blank()

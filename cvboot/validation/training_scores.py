@@ -7,7 +7,6 @@ import numpy as np
 
 from cvboot.arrays import EVERY_ROW, Floats, Ints, Rows
 from cvboot.formula.response import Response
-from cvboot.models.families import Family
 from cvboot.models.fit import Fit, predict
 from cvboot.models.predictive import Predictive
 from cvboot.validation.metrics import METRICS, Metric, Number
@@ -41,11 +40,12 @@ class TrainingSets:
         return np.where(square - mean**2 > 1e-12 * square, square - mean**2, 0)
 
 
-def follows_from_rss(metric: Metric, family: Family, is_student: bool) -> bool:
+def follows_from_rss(metric: Metric, fit: Fit, is_student: bool) -> bool:
     """Whether `TrainingSets.scores` gives this metric, with no pass over each set's rows."""
     one = np.ones(1)
     has_formula = metric.mean_from_rss(one, np.ones(1, np.intp), one, one) is not None
-    return has_formula and family.is_least_squares and not (is_student and metric.needs_spread)
+    is_normal = fit.family.is_least_squares and not fit.basis.response.transform
+    return has_formula and is_normal and not (is_student and metric.needs_spread)
 
 
 def training_scores(
@@ -58,15 +58,18 @@ def training_scores(
     if not fits:
         return []
     observed = fits[0].basis.response[rows]
-    if follows_from_rss(metric, fits[0].family, is_student):
+    if follows_from_rss(metric, fits[0], is_student):
         sets = TrainingSets(observed, np.array([len(observed)]), lambda v: np.asarray(v.sum()))
         log_dets = np.array([fit.ar.log_det if fit.ar else 0.0 for fit in fits])
         return list(sets.scores(metric, np.array([fit.rss for fit in fits]), log_dets).tolist())
     if fits[0].ar_order:
         predictives = [_one_step(fit, observed) for fit in fits]
     else:
-        predictives = predict(fits, rows, is_student and metric.needs_spread)
-    return [_score(metric, predictive, observed) for predictive in predictives]
+        predictives = predict(
+            fits, rows, is_student and (metric.needs_spread or bool(observed.transform))
+        )
+    carried_back = (predictive.carried_back(observed.transform) for predictive in predictives)
+    return [_score(metric, predictive, observed.as_scored) for predictive in carried_back]
 
 
 def in_sample_metrics(fit: Fit) -> dict[Metric, float]:
