@@ -52,13 +52,14 @@ class FittingOptions(CommonOptions, total=False):
 
     family: str
     select: str | None
-    penalty: str | None
+    penalty: Texts | None
     alpha: Real | None
     nested: bool
     metric: str | None
     predictive: str
     per_fold: bool
     predictions: Output
+    level: Real
 
 
 def cv(
@@ -124,25 +125,33 @@ def _cross_validate(
     *,
     family: str = "gaussian",
     select: str | None = None,
-    penalty: str | None = None,
+    penalty: Texts | None = None,
     alpha: Real | None = None,
     nested: bool = False,
     metric: str | None = None,
     predictive: str = "normal",
     per_fold: bool = False,
     predictions: Output = None,
+    level: Real = 0.95,
     **common: Unpack[CommonOptions],
 ) -> Result:
-    from cvboot.models.spec import ModelSpec
     from cvboot.run import Run
+    from cvboot.validation.candidates import parse_specs
     from cvboot.validation.cross_validation import CrossValidation
     from cvboot.validation.task import Scoring
 
     run = Run.parse(command, predictions, **common)
-    spec = ModelSpec.parse(family, select, penalty, alpha, run.refit)
-    scoring = Scoring.parse(metric, predictive, spec.family, per_fold, run.keeps_rows)
-    draws = run.plot is not None
-    analysis = CrossValidation(run.formulas(formula), plan, spec, scoring, nested, run.seed, draws)
+    specs = parse_specs(family, select, penalty, alpha, run.refit)
+    analysis = CrossValidation(
+        run.formulas(formula),
+        plan,
+        specs,
+        Scoring.parse(metric, predictive, specs[0].family, per_fold, run.keeps_rows),
+        options.fraction("--level", level, 0.95),
+        nested,
+        run.seed,
+        keeps_curves=run.plot is not None,
+    )
     return run.execute(analysis, data, test)
 
 
@@ -235,5 +244,6 @@ def bootstrap(
         plan,
         ModelSpec.parse(family, None, None, None, run.refit),
         run.seed,
+        keeps_band=run.plot is not None,
     )
     return run.execute(analysis, data)

@@ -42,6 +42,14 @@ def unseen_categories(rows: int, categories: Sequence[str]) -> Diagnostic:
     return Diagnostic("unseen_category", message)
 
 
+def unpredicted_rows(rows: int) -> Diagnostic:
+    message = (
+        f"{counted(rows, 'new row')} got no prediction, for a missing predictor or a category that "
+        "DATA does not determine. impute() and lump() would give one."
+    )
+    return Diagnostic("unpredicted_rows", message)
+
+
 def pure_categories(categories: Sequence[str], unscored: int = 0) -> Diagnostic:
     message = (
         f"The training rows of {listing(categories)} all have one outcome, so no finite "

@@ -114,6 +114,7 @@ def loocv(
     predictive: options.Predictive = None,
     per_fold: options.PerFold = False,
     predictions: options.Predictions = None,
+    level: options.Level = None,
     json: options.Json = False,
     check: options.Check = None,
     baseline: options.Baseline = None,

@@ -128,18 +128,19 @@ def predict(fits: Sequence[Fit], rows: Rows, is_student: bool = False) -> list[P
         for fit, location in zip(fits, locations, strict=True):
             if fit.null.size:
                 location[~is_estimable(x.T, fit.null)] = np.nan
-        return locations, np.array([_leverage(fit, x) for fit in fits if is_student])
+        return locations, np.array([leverages(fit, x) for fit in fits if is_student])
 
-    locations, leverages = zip(*parallel.in_threads(of_piece, pieces(rows, basis)), strict=True)
+    locations, parts = zip(*parallel.in_threads(of_piece, pieces(rows, basis)), strict=True)
     variances = basis.response.variances_at(rows)
-    leverage = np.hstack(leverages) if is_student else [None] * len(fits)
+    leverage = np.hstack(parts) if is_student else [None] * len(fits)
     return [
         _predictive(fit, location, variances, own)
         for fit, location, own in zip(fits, np.hstack(locations), leverage, strict=True)
     ]
 
 
-def _leverage(fit: Fit, x: Floats) -> Floats:
+def leverages(fit: Fit, x: Floats) -> Floats:
+    """x(XᵀWX)⁻¹xᵀ for each of the (width, rows) `x`."""
     assert fit.r_inverse is not None
     return np.asarray(np.square(fit.r_inverse.T @ x[fit.columns]).sum(axis=0))
 

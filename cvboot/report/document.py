@@ -74,6 +74,10 @@ def _comparison(result: CVResult) -> Document:
         "simplest": result.simplest,
         "models": [_model(model, result) for model in result.models],
     }
+    if result.remarks:
+        document["remarks"] = list(result.remarks)
+    if result.new_rows:
+        document["rows_predicted"] = int(np.isfinite(result.new_rows.mean).sum())
     if result.test_rows:
         document["test_data"] = _rows(result.test_rows)
         document |= {f"test_{name}": value for name, value in _reading(result.test_rows).items()}
@@ -114,6 +118,7 @@ def _forecasts(model: ModelResult) -> Document:
 
 def _model(model: ModelResult, result: CVResult) -> Document:
     document: Document = {"label": model.label, "formula": model.formula, "degree": model.degree}
+    document["penalty"] = model.penalty and str(model.penalty)
     document |= (
         _score(model.score, result) | _fields(model, "in_sample", "test") | _difference(model)
     )
@@ -123,6 +128,8 @@ def _model(model: ModelResult, result: CVResult) -> Document:
         document["in_sample_metrics"] = {
             metric.key: number(value) for metric, value in model.in_sample_metrics.items()
         }
+    if model.summary.fixed_effects:
+        document["fixed_effects"] = dict(model.summary.fixed_effects)
     if model.times_chosen is not None:
         document["times_chosen"] = dict(model.times_chosen)
     if result.future:
@@ -168,6 +175,7 @@ def _bootstrap(result: BootstrapResult) -> Document:
         "method": result.method,
         "resamples": result.resamples,
         "block_length": result.block_length,
+        "fixed_effects": dict(result.fixed_effects),
         "statistics": [_statistic(each, result.level) for each in result.statistics],
     }
 

@@ -15,7 +15,7 @@ from cvboot.arrays import Floats, Ints, Times
 from cvboot.report.formatting import escape_controls
 from cvboot.report.outputs import OutputFile
 from cvboot.resampling.results import BootstrapResult
-from cvboot.validation.results import CVResult, ModelResult, Predictions
+from cvboot.validation.results import CVResult, ModelResult, NewRows, Predictions
 
 _ROWS_AT_ONCE = 2**16
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
@@ -71,6 +71,8 @@ class CsvExport:
 
 
 def _tables(result: CVResult | BootstrapResult, is_long: bool) -> Iterable[Columns]:
+    if isinstance(result, CVResult) and result.new_rows:
+        return [_new_rows(result.models[result.best], result.new_rows)]
     if isinstance(result, CVResult):
         return (_predictions(result, m, each) for m in result.models for each in m.predictions)
     if is_long:
@@ -86,6 +88,16 @@ def _long_replicates(result: BootstrapResult) -> Iterator[Columns]:
             "replicate": np.arange(1, result.resamples + 1),
             "value": _numbers(each.replicates),
         }
+
+
+def _new_rows(model: ModelResult, new: NewRows) -> Columns:
+    return {
+        "model": _labels([model.label], np.zeros(len(new.mean), np.int8)),
+        "row": new.file_rows,
+        "predicted": _numbers(new.mean),
+        "lower": _numbers(new.lower),
+        "upper": _numbers(new.upper),
+    }
 
 
 def _predictions(result: CVResult, model: ModelResult, predictions: Predictions) -> Columns:
@@ -104,7 +116,9 @@ def _predictions(result: CVResult, model: ModelResult, predictions: Predictions)
             else _labels(repeat.labels, folds),
             "observed": observed.values,
             "predicted": _numbers(predictive.mean),
-            "sd": _numbers(predictive.sd),
+            "sd": _numbers(
+                predictive.sd / np.sqrt(1 if observed.trials is None else observed.trials)
+            ),
             "log_score": _numbers(predictive.log_score(observed)),
         }
     if result.future:

@@ -16,6 +16,7 @@ from cvboot.data.table import Table
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import DataError, NotEstimable, UsageError
 from cvboot.formula.frame import Frame, gather
+from cvboot.formula.grid import Grid, predictor_grid
 from cvboot.formula.model_frame import Formulas, ModelFrame, has_lag
 from cvboot.formula.variables import bound
 from cvboot.models.degree_path import fit_path
@@ -27,14 +28,17 @@ from cvboot.resampling.error_estimators import ArOnErrors, LeastSquaresOnErrors
 from cvboot.resampling.estimators import Estimator
 from cvboot.resampling.inference import Inference
 from cvboot.resampling.plan import ResamplingPlan
-from cvboot.resampling.points import design_rows
+from cvboot.resampling.points import added_rows, design_rows
 from cvboot.resampling.regression import Regression
 from cvboot.resampling.replicates import Resampler
-from cvboot.resampling.results import BootstrapResult, IntervalKind, Statistic
+from cvboot.resampling.results import Band, BootstrapResult, IntervalKind, Statistic
 from cvboot.resampling.row_estimators import GlmOnRows, LeastSquaresOnRows
 from cvboot.resampling.schemes import Innovations, Scheme, StationaryBlocks
 from cvboot.resampling.statistics import Stat, Statistics
 from cvboot.splits.units import Units, has_labels, read_sampling_units
+
+_BAND_POINTS = 41
+_MOST_BAND_RESAMPLES = 200_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class Bootstrap:
     plan: ResamplingPlan
     spec: ModelSpec
     seed: int = 0
+    keeps_band: bool = False
 
     per_fold = False
 
@@ -123,11 +128,15 @@ class Bootstrap:
         model_frame, frame = self._usable_rows(table, stats)
         notes = check_file_order(table, order, frame.plain_columns) if self._is_series else []
         units = read_sampling_units(table, frame.rows, plan.group, plan.stratify)
-        regression = estimator = None
+        regression = estimator = grid = None
         if model_frame:
-            regression, of_fit = self._fit(model_frame)
+            regression, grid, of_fit = self._fit(model_frame)
             estimator = self._estimator(regression, units)
-            notes += [*model_frame.diagnostics, *of_fit, *pitfalls.of_noise(regression, plan)]
+            notes += [
+                *model_frame.diagnostics,
+                *of_fit,
+                *pitfalls.of_noise(regression, plan, bool(self.points)),
+            ]
         coefficients = estimator.names if estimator else []
         statistics = Statistics.prepare(
             stats, table, frame, units, coefficients, not self.spec.refit
@@ -138,6 +147,10 @@ class Bootstrap:
         )
         resampler = Resampler(scheme, estimator, statistics, self.seed)
         found, reason = self._infer(resampler)
+        band = None
+        if grid:
+            found, on_grid = found[: -len(grid.steps)], found[-len(grid.steps) :]
+            band = _band(grid, on_grid, table)
         notes += pitfalls.of_design(resampler)
         holes = (
             np.setdiff1d(np.arange(frame.rows[0], frame.rows[-1]), frame.rows)
@@ -160,6 +173,8 @@ class Bootstrap:
             formula=model_frame.formulas[0].text if model_frame else None,
             response=model_frame.response if model_frame else None,
             block_length=scheme.block_length,
+            fixed_effects=regression.fit.basis.design.fixed_effects if regression else {},
+            band=band,
         )
 
     def _usable_rows(self, table: Table, stats: Sequence[Stat]) -> tuple[ModelFrame | None, Frame]:
@@ -176,7 +191,7 @@ class Bootstrap:
         model_frame = model_frame.subset(keep)
         return model_frame, model_frame.frame
 
-    def _fit(self, model_frame: ModelFrame) -> tuple[Regression, list[Diagnostic]]:
+    def _fit(self, model_frame: ModelFrame) -> tuple[Regression, Grid | None, list[Diagnostic]]:
         (formula,) = model_frame.formulas
         refuse(
             formula.is_autoregressive and self.plan.scheme.redraws_errors,
@@ -192,7 +207,16 @@ class Bootstrap:
         notes = [*diagnostics.aliased(path.aliased), *fit.diagnostics]
         if fit.pure_categories:
             notes.append(diagnostics.pure_categories(fit.pure_categories))
-        return Regression(fit, spec, points, offsets, [f"at {text}" for text in self.points]), notes
+        names, grid = [f"at {text}" for text in self.points], None
+        if self.keeps_band and self.plan.resamples <= _MOST_BAND_RESAMPLES:
+            rows = model_frame.frame.rows
+            grid = predictor_grid(path.design, model_frame.table, rows, _BAND_POINTS)
+        if grid:
+            # The band is the intervals at more points, which the result does not list.
+            more, more_offsets = added_rows(grid.design, len(path.design))
+            points, offsets = np.vstack([points, more]), np.append(offsets, more_offsets)
+            names += [f"band point {at}" for at in range(_BAND_POINTS)]
+        return Regression(fit, spec, points, offsets, names), grid, notes
 
     def _estimator(self, regression: Regression, units: Units) -> Estimator[Any]:
         if regression.fit.ar:
@@ -206,6 +230,9 @@ class Bootstrap:
     def _infer(self, resampler: Resampler) -> tuple[list[Statistic], str | None]:
         """The statistics, and why some resamples gave them no value."""
         plan, names = self.plan, resampler.names
+        if not names:
+            message = "The model has only fixed effects, whose coefficients are not listed."
+            raise UsageError("usage", message, "to list them, write y ~ factor(g).")
         if len(set(names)) < len(names):
             raise UsageError("usage", "A --stat has the name of a coefficient.", "give it another.")
         if plan.resamples * len(names) > limits.REPLICATE_VALUES:
@@ -242,6 +269,12 @@ class Bootstrap:
             scheme.units.stratified_by(plan.stratify): plan.stratify,
         }
         return with_details(f"{scheme.title} bootstrap", details)
+
+
+def _band(grid: Grid, on_grid: Sequence[Statistic], table: Table) -> Band:
+    columns = np.array([(at.estimate, at.interval.lower, at.interval.upper) for at in on_grid]).T
+    curve, lower, upper = columns
+    return Band(grid.name, grid.x, grid.steps, curve, lower, upper, table.holds_dates(grid.name))
 
 
 def _observed_series(regression: Regression | None, statistics: Statistics) -> dict[str, Floats]:

@@ -32,10 +32,10 @@ class Inference:
         classical = estimator.classical_se.tolist() if estimator else []
         two_valued = [False] * len(classical)
         for stat in stats.stats:
-            values, coefficient = stats.mean_of(stat), stats.coefficients.get(stat.node)
-            two_valued.append(values is not None and len(np.unique(values)) <= 2)
-            if values is not None and len(values) > 1:
-                classical.append(float((values - values[0]).std(ddof=1)) / math.sqrt(len(values)))
+            sample, coefficient = stats.mean_of(stat), stats.coefficients.get(stat.node)
+            two_valued.append(sample is not None and len(np.unique(sample.kept)) <= 2)
+            if sample is not None:
+                classical.append(sample.classical_se_of_mean)
             else:
                 classical.append(math.nan if coefficient is None else classical[coefficient])
         found = list(

@@ -1,5 +1,6 @@
 """The moments and quantiles of columns, on every resample of a draw at once."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,9 @@ from cvboot.splits.units import Units
 
 @dataclass(frozen=True)
 class Moments:
+    # The total weight; and that less Σw²/Σw, which is n - 1 for equal weights, as in R's cov.wt.
     count: Floats
+    freedom: Floats
     # (resamples, variables) and (resamples, variables, variables), the latter about the means.
     means: Floats
     products: Floats
@@ -25,7 +28,9 @@ class Moments:
             return self.means[:, 0]
         if function == "sum":
             return np.where(self.count > 0, self.means[:, 0] * self.count, 0)
-        covariance = self.products[:, 0, -1] / np.where(self.count > 1, self.count - 1, np.nan)
+        covariance = self.products[:, 0, -1] / np.where(
+            self.freedom > 1e-9 * self.count, self.freedom, np.nan
+        )
         if function == "cor":
             spreads = np.sqrt(np.einsum("bii->bi", self.products))
             return np.asarray(np.clip(self.products[:, 0, 1] / spreads.prod(axis=1), -1, 1))
@@ -44,19 +49,22 @@ class Sample:
     values: Floats
     # (1 or resamples, rows)
     inside: Bools
+    # Of the rows; None if all are 1.
+    weights: Floats | None = None
 
     def moments(self, draw: RowDraw, by_sums: bool) -> Moments:
         if not by_sums or len(self.values) > 1:
             return self._two_pass(draw.row_counts)
         k = self.values.shape[-1]
-        totals = draw.totals(self._sums)
-        count, first, second = totals[:, 0], totals[:, 1 : k + 1], totals[:, k + 1 :]
+        totals, squares = draw.totals(self._sums), slice(k + 1, k + 1 + k * k)
+        count, first, second = totals[:, 0], totals[:, 1 : k + 1], totals[:, squares]
         means = first / count[:, None]
         products = second.reshape(-1, k, k) - first[:, None] * means[..., None]
-        moments = Moments(count, means + self._centre, products)
+        freedom = count - (1 if self.weights is None else totals[:, -1] / count)
+        moments = Moments(count, freedom, means + self._centre, products)
         # Blocks and the jackknife subtract from sums over all rows.
         subtracts = not isinstance(draw, CountDraw)
-        sizes = np.maximum(second, self._sums.total[k + 1 :] * subtracts)[:, :: k + 1]
+        sizes = np.maximum(second, self._sums.total[squares] * subtracts)[:, :: k + 1]
         lost = np.einsum("bii->bi", products) < tolerances.CANCELLATION * sizes
         again = np.flatnonzero(lost.any(axis=1))
         if len(again):
@@ -76,29 +84,48 @@ class Sample:
 
     @cached_property
     def _sums(self) -> UnitValues:
-        inside = self.inside[0][:, None]
-        centred = (self.values[0] - self._centre) * inside
+        """Of w, w x and w x xᵀ, with x centred; and last, given weights, of w²."""
+        mass = self._mass[0][:, None]
+        centred = (self.values[0] - self._centre) * (mass > 0)
         squares = (centred[:, None] * centred[..., None]).reshape(len(centred), -1)
-        return UnitValues(np.asfortranarray(self.units.sums(np.hstack([inside, centred, squares]))))
+        columns = np.hstack([mass > 0, centred, squares])
+        if self.weights is not None:
+            columns = np.hstack([columns, mass]) * mass
+        return UnitValues(np.asfortranarray(self.units.sums(columns)))
+
+    @cached_property
+    def _mass(self) -> Floats | Bools:
+        return self.inside if self.weights is None else self.inside * self.weights
 
     def _two_pass(self, counts: Counts) -> Moments:
-        weights = (counts * self.inside).astype(np.float64)
+        weights = (counts * self._mass).astype(np.float64)
         drawn = np.where(weights[..., None] > 0, self.values, 0)
         origin = drawn[np.arange(len(weights)), weights.argmax(axis=1)]
         count, centred = weights.sum(axis=1), drawn - origin[:, None]
         means = (weights[:, None] @ centred)[:, 0] / count[:, None]
         centred -= means[:, None]
-        return Moments(count, origin + means, (centred * weights[..., None]).mT @ centred)
+        freedom = count - (1 if self.weights is None else weights @ self.weights / count)
+        return Moments(count, freedom, origin + means, (centred * weights[..., None]).mT @ centred)
+
+    @property
+    def classical_se_of_mean(self) -> float:
+        """That of a regression on a constant."""
+        x = self.kept[:, 0] - self.kept[0, 0]
+        weights = None if self.weights is None else self.weights[self.inside[0]]
+        variance = np.average(np.square(x - np.average(x, weights=weights)), weights=weights)
+        return math.sqrt(variance / (len(x) - 1)) if len(x) > 1 else math.nan
 
     def standard_error_of_mean(self, draw: RowDraw, moments: Moments) -> Floats:
-        """The sandwich of a regression on a constant, in which every row's leverage is 1/n."""
-        if draw.has_independent_rows:
+        """The sandwich of a regression on a constant, in which a row's leverage is w/Σw."""
+        if draw.has_independent_rows and self.weights is None:
             root_meat = sandwiches.hc3_residuals(
                 np.sqrt(moments.products[:, 0, 0]), 1 - 1 / moments.count
             )
         else:
             sums, weights = draw.parts(self._sums)
-            scores = sums[..., 1] - sums[..., 0] * (moments.means - self._centre)
+            scores: Floats = sums[..., 1] - sums[..., 0] * (moments.means - self._centre)
+            if draw.has_independent_rows:
+                scores = sandwiches.hc3_residuals(scores, 1 - sums[..., 0] / moments.count[:, None])
             root_meat = np.sqrt(sandwiches.cluster_meat(scores[..., None], weights)[:, 0, 0])
         return root_meat / moments.count
 
@@ -108,13 +135,18 @@ class Sample:
         return rows[np.argsort(self.values[0, rows, 0], kind="stable")]
 
     def quantile(self, draw: RowDraw, p: float) -> Floats:
-        """R's default, type 7. The values are sorted once; each resample only counts ranks."""
+        """R's default, type 7. The values are sorted once; each resample only counts ranks.
+
+        With weights, the lightest row counts once, and each other in proportion.
+        """
         if len(self.values) == 1:
             order = self._order[None]
             counts = draw.counts.take(self.units.of_rows(self._order), axis=1)
         else:
             order = np.argsort(self.values[..., 0], axis=1)
             counts = np.take_along_axis(draw.row_counts * self.inside, order, axis=1)
+        if self.weights is not None:
+            counts = counts * (self.weights / self.weights.min())[order]
         running = np.cumsum(block_sums(counts), axis=1, dtype=np.float64)
         position = (running[:, -1] - 1) * p
         ranks = np.floor(position), np.ceil(position)
@@ -128,8 +160,8 @@ class Sample:
 def _find(counts: Counts, running: Floats, rank: Floats) -> Ints:
     """The position of each resample's value of this rank: first its block, then within that."""
     samples, n = np.arange(len(counts)), counts.shape[1]
-    # Rescaled counts may sum to just over a whole number.
-    rank = rank + 1e-9
+    # Rank r covers the running count from r to r + 1, and counts need not be whole.
+    rank = np.minimum(rank, running[:, -1] - 1) + 0.5
     block = (running <= rank[:, None]).sum(axis=1)
     remainder = rank - np.where(block > 0, running[samples, block - 1], 0)
     at = np.minimum(block[:, None] * SUMMED_BLOCK + np.arange(min(n, SUMMED_BLOCK)), n - 1)

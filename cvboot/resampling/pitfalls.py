@@ -36,9 +36,14 @@ def of_design(resampler: Resampler) -> Iterator[Diagnostic]:
 
 def _rare_levels(resampler: Resampler) -> Iterator[str]:
     if resampler.estimator:
-        for node, labels in resampler.estimator.regression.fit.basis.design.categories.items():
-            rare = np.flatnonzero(labels.counts() < _FEWEST_IN_LEVEL)
-            yield from (f"{node.text}[{labels.levels[at]}]" for at in rare.tolist())
+        design = resampler.estimator.regression.fit.basis.design
+        effects = design.formula.terms[: design.formula.n_fixed_effects]
+        unlisted = {factor.node for term in effects for factor in term}
+        for node, labels in design.categories.items():
+            counts = labels.counts()
+            rare = np.flatnonzero((counts > 0) & (counts < _FEWEST_IN_LEVEL)).tolist()
+            if node not in unlisted:
+                yield from (f"{node.text}[{labels.levels[at]}]" for at in rare)
     for call, sample in resampler.statistics.samples.items():
         if len(sample.kept) < _FEWEST_IN_LEVEL and not sample.inside.all():
             yield f"the subset in {call.text}"
@@ -47,7 +52,9 @@ def _rare_levels(resampler: Resampler) -> Iterator[str]:
         yield f"{lone:,} of the strata, whose one unit is in every resample"
 
 
-def of_noise(regression: Regression, plan: ResamplingPlan) -> Iterator[Diagnostic]:
+def of_noise(
+    regression: Regression, plan: ResamplingPlan, has_points: bool
+) -> Iterator[Diagnostic]:
     """What the interval for a new observation, and the classical SE of counts, take for granted."""
     fit, residuals = regression.fit, regression.residuals
     if isinstance(fit.family, GlmFamily) and not fit.family.support.is_binary:
@@ -56,7 +63,7 @@ def of_noise(regression: Regression, plan: ResamplingPlan) -> Iterator[Diagnosti
         ratio = float(pearson.sum() / max(1, len(pearson) - regression.width))
         if ratio > max(1.5, 1 + 3 * math.sqrt(2 / fit.n)):
             yield diagnostics.overdispersion(ratio)
-    elif len(regression.points) and fit.family.is_least_squares and plan.scheme is not Wild:
+    elif has_points and fit.family.is_least_squares and plan.scheme is not Wild:
         with np.errstate(all="ignore"):
             correlation = np.corrcoef(regression.linear, np.abs(residuals))[0, 1]
         if abs(correlation) > max(0.15, 3 / math.sqrt(fit.n)):
@@ -79,9 +86,9 @@ def of_independence(resampler: Resampler, series: Mapping[str, Floats]) -> Itera
         return
     for name, values in series.items():
         is_stratified = units.strata is not None and len(values) == len(units)
-        if correlation := suspicious_autocorrelation(
-            units.centred(values) if is_stratified else values
-        ):
+        correlation = suspicious_autocorrelation(units.centred(values) if is_stratified else values)
+        # Centring within small strata makes their rows negatively correlated.
+        if correlation and (correlation > 0 or not is_stratified):
             yield diagnostics.serial_dependence(name, correlation, "--method stationary")
             return
 

@@ -34,17 +34,24 @@ def design_rows(texts: Sequence[str], design: Design, table: Table) -> tuple[Flo
         extended = design.extended(
             {name: _value(name, each, design, table) for name, each in given.items()}, 1
         )
-        if any(extended.categories[n].levels != own.levels for n, own in design.categories.items()):
+        if any(labels.codes[-1] < 0 for labels in extended.categories.values()):
             message = f"--at {quote(text)} is in a category that no row has."
             raise DataError("unknown_level", message, "choose another point.")
-        last = slice(len(design), None)
-        rows[at] = extended.learn(slice(0, len(design))).predict_block(last)[:, 0]
-        offsets[at : at + 1] = extended.response.offset_at(last)
+        rows[at : at + 1], offsets[at : at + 1] = added_rows(extended, len(design))
     return rows, offsets
 
 
+def added_rows(extended: Design, first: int) -> tuple[Floats, Floats]:
+    """The rows from the `first` on, in the basis that those before it give; and their offsets."""
+    added = slice(first, None)
+    rows = extended.learn(slice(0, first)).predict_block(added).T
+    return rows, np.zeros(len(rows)) + extended.response.offset_at(added)
+
+
 def _assignments(text: str, design: Design, table: Table) -> dict[str, str]:
-    needed = list(dict.fromkeys(c.head for f in design.formula.factors for c in f.node.columns()))
+    needed = list(
+        dict.fromkeys(c.head for node in design.formula.predictors for c in node.columns())
+    )
     given = {}
     # A comma belongs to a value unless another name= follows it.
     for part in re.split(r",(?=[^,=]*=)", text):
@@ -63,8 +70,7 @@ def _assignments(text: str, design: Design, table: Table) -> dict[str, str]:
 
 
 def _value(name: str, text: str, design: Design, table: Table) -> Column:
-    nodes = [f.node for f in design.formula.factors if name in (c.head for c in f.node.columns())]
-    is_label = all(node.is_call("factor") and node.args[0].kind == "name" for node in nodes)
+    is_label = name not in design.frame.plain_columns
     column = table.labels(name, as_factor=True) if is_label else table.column(name)
     if isinstance(column, Categories):
         with suppress(ValueError):

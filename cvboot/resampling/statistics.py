@@ -135,10 +135,9 @@ class Statistics:
         se = np.column_stack([own_se.get(stat.node, blank) for stat in self.stats])
         return Replicates(values, se if wants_se else None)
 
-    def mean_of(self, stat: Stat) -> Floats | None:
-        """The values averaged, if the statistic is a plain mean."""
-        is_mean = stat.node.is_call("mean") and stat.node in self.samples
-        return self.samples[stat.node].kept[:, 0] if is_mean else None
+    def mean_of(self, stat: Stat) -> Sample | None:
+        """What is averaged, if the statistic is a plain mean."""
+        return self.samples.get(stat.node) if stat.node.is_call("mean") else None
 
     def _on_rows(self, known: Mapping[Node, Floats], node: Node) -> Value | None:
         if node.is_operator("["):
@@ -156,7 +155,8 @@ class Statistics:
                 raise UsageError("syntax", message, "write it like cost[arm == 'drug'].")
             inside = inside & (truth == 1)
         inside, *values = np.broadcast_arrays(inside, *(numeric(v, lookup) for v in variables))
-        return Sample(self.units, np.where(inside[..., None], np.stack(values, axis=-1), 0), inside)
+        stacked = np.where(inside[..., None], np.stack(values, axis=-1), 0)
+        return Sample(self.units, stacked, inside, self.frame.weights)
 
     def _fixed_sample(self, call: Node, table: Table) -> Sample:
         sample = self._sample(call, {})

@@ -11,6 +11,7 @@ from cvboot.arrays import Floats, Ints
 from cvboot.formula.response import Response
 from cvboot.models.predictive import Predictive
 from cvboot.splits.units import Units
+from cvboot.validation import binary
 from cvboot.validation.metrics import Metric, Number
 from cvboot.validation.results import Repeat, Score
 
@@ -136,6 +137,11 @@ class LossAccumulator:
     @property
     def is_empty(self) -> bool:
         return self._origin is None
+
+    @property
+    def has_no_pairs(self) -> bool:
+        """For a yes or no: whether no fold of the last repeat held out one of each."""
+        return binary.pools_runs(self._observed, self._repeat.sizes)
 
     def as_scores(self, mean_losses: Number) -> Floats:
         """Call it after the last repeat, as R² needs the variance of every scored response."""

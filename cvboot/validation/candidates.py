@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cvboot import options
 from cvboot.arrays import EVERY_ROW, Bools, Ints
 from cvboot.errors import NotEstimable
-from cvboot.models.degree_path import DegreePath
+from cvboot.formula.model_frame import ModelFrame
+from cvboot.models.degree_path import DegreePath, fit_path
 from cvboot.models.fit import Fit
-from cvboot.models.spec import Attempt
+from cvboot.models.penalties import PENALTIES
+from cvboot.models.spec import Attempt, ModelSpec
 from cvboot.splits.folds import Folds, offsets
 from cvboot.validation.held_out import predict_held_out
 from cvboot.validation.results import ModelResult, Repeat
@@ -27,6 +30,35 @@ class Candidate:
     path: DegreePath
     # To all rows.
     fit: Attempt
+
+
+def parse_specs(
+    family: object, select: str | None, penalty: object, alpha: object, refit: bool
+) -> list[ModelSpec]:
+    """One for each of the penalties, which may be a list such as none,ridge,lasso."""
+    names = () if penalty is None else map(str.strip, options.listed(penalty))
+    choices: dict[str, str | None] = {"none": None, **PENALTIES}
+    chosen = [options.choice("--penalty", name, choices) for name in dict.fromkeys(names)] or [None]
+    return [
+        ModelSpec.parse(family, select, each, alpha if each or len(chosen) == 1 else None, refit)
+        for each in chosen
+    ]
+
+
+def fit_candidates(model_frame: ModelFrame, specs: Sequence[ModelSpec]) -> list[Candidate]:
+    """For each formula, each of the `specs` at each degree."""
+    candidates = []
+    for written, simplified in zip(
+        model_frame.formulas, model_frame.simplified().formulas, strict=True
+    ):
+        for spec in specs:
+            design = model_frame.design(written if spec.chooses else simplified, spec.mixing)
+            path = fit_path(design, model_frame.degrees, spec)
+            penalty = [spec.penalty or "no penalty"] if len(specs) > 1 else []
+            for degree, fit in zip(path.degrees, path.fits, strict=True):
+                label = model_frame.label(written, degree, *map(str, penalty))
+                candidates.append(Candidate(label, degree, path, fit))
+    return candidates
 
 
 def fitted_by_path(candidates: Sequence[Candidate]) -> dict[DegreePath, list[Candidate]]:
@@ -48,7 +80,11 @@ def unscored_results(candidates: Sequence[Candidate], scoring: Scoring) -> list[
     for candidate in candidates:
         path, fit = candidate.path, candidate.fit
         result = ModelResult(
-            candidate.label, path.design.formula.text, candidate.degree, path.spec.ar
+            candidate.label,
+            path.design.formula.text,
+            candidate.degree,
+            path.spec.ar,
+            path.spec.penalty,
         )
         if isinstance(fit, NotEstimable):
             results.append(replace(result, failure=fit))

@@ -1,12 +1,13 @@
 """Score "try these models and keep the best" as one procedure."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from cvboot import limits, parallel
+from cvboot.arrays import Floats
 from cvboot.errors import DataError
 from cvboot.formula.response import Response
 from cvboot.models.predictive import Predictive
@@ -33,11 +34,39 @@ def choose_in_folds(
     places = spread(choose, scored, "Inner cross-validation")
     winners = [None if place is None else candidates[place] for place in places]
     chosen = Predictive.blank(path.spec.family, outer.repeat.rows.shape, scoring.is_student)
+    parts = []
     for fold, winner in zip(scored, winners, strict=True):
         if winner:
-            slots = slice(*starts[fold : fold + 2])
-            chosen[slots] = outer.models[winner].predictive[slots]
+            slots, own = slice(*starts[fold : fold + 2]), outer.models[winner].predictive
+            chosen[slots] = own[slots]
+            parts.append((slots, own[slots]))
+    if any(part.transform for _, part in parts):
+        chosen = _Spliced(chosen.family, chosen.location, parts=parts)
     return chosen, winners
+
+
+@dataclass(frozen=True)
+class _Spliced(Predictive):
+    """Runs of rows whose predictions are carried back from different scales."""
+
+    parts: Sequence[tuple[slice, Predictive]] = ()
+
+    def _joined(self, values: Callable[[slice, Predictive], Floats]) -> Floats:
+        joined = np.full(self.location.shape, np.nan)
+        for slots, part in self.parts:
+            joined[slots] = values(slots, part)
+        return joined
+
+    @property
+    def mean(self) -> Floats:
+        return self._joined(lambda _, part: part.mean)
+
+    @property
+    def median(self) -> Floats:
+        return self._joined(lambda _, part: part.median)
+
+    def log_score(self, observed: Response) -> Floats:
+        return self._joined(lambda slots, part: part.log_score(observed[slots]))
 
 
 def _winner(

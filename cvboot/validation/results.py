@@ -89,6 +89,7 @@ class ModelResult:
     formula: str
     degree: int | None = None
     ar: int | None = None
+    penalty: str | None = None
     score: Score = field(default_factory=Score)
     difference: Difference = field(default_factory=Difference)
     in_sample: float = math.nan

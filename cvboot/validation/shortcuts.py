@@ -12,8 +12,10 @@ import numpy as np
 from cvboot import parallel
 from cvboot.arrays import EVERY_ROW, Bools, Floats, Ints
 from cvboot.errors import NotEstimable, attempt
+from cvboot.formula.design import Design
 from cvboot.formula.learned import leave_one_out_classes
 from cvboot.models.ar.forecast import OriginFits, feedback_columns, forecast
+from cvboot.models.degree_path import DegreePath
 from cvboot.models.fit import Fit, FitSummary, with_ar
 from cvboot.models.r_factor import RFactor, factorise
 from cvboot.models.shortcuts.downdate import downdate
@@ -27,7 +29,7 @@ Predicted = tuple[list[HeldOut], Bools]
 Shortcut = Callable[[Task], Predicted | None]
 
 # For no more rows than this, refits cost less than one more fit to all rows.
-_WORTH_SHARING_KNOTS = 3
+_WORTH_SHARING = 3
 
 
 def by_downdates(task: Task) -> Predicted | None:
@@ -67,8 +69,8 @@ def _downdated(
     return held, result.unsure
 
 
-def by_shared_knots(task: Task) -> Predicted | None:
-    """Leave-one-out with splines: a downdate for each set of rows that leave the same knots."""
+def by_shared_variables(task: Task) -> Predicted | None:
+    """Leave-one-out that learns: a downdate for each set of rows that leave the same variables."""
     path, design = task.path, task.path.design
     if not (isinstance(task, FoldTask) and path.spec.is_plain_least_squares and path.factor):
         return None
@@ -81,16 +83,12 @@ def by_shared_knots(task: Task) -> Predicted | None:
     held, unsure = task.blank(), np.ones(len(folds), bool)
     tested = np.flatnonzero(task.has_test_rows)
     sets = Folds.from_labels(classes[folds.test_rows], int(classes.max()) + 1)
-    for slots in map(sets.test, np.flatnonzero(sets.sizes > _WORTH_SHARING_KNOTS).tolist()):
+    for slots in map(sets.test, np.flatnonzero(sets.sizes > _WORTH_SHARING).tolist()):
         members = tested[slots]
-        basis = attempt(design.learn, folds.train(members[0]))
-        if isinstance(basis, NotEstimable):
+        shared = _fits_to_all_rows(path, design, folds.train(members[0]))
+        if shared is None:
             continue
-        factor = factorise(basis, EVERY_ROW)
-        attempts = path.spec.fit_factorised(factor, path.widths)
-        fits = [fit for fit in attempts if isinstance(fit, Fit) and not fit.aliased]
-        if len(fits) < len(attempts):
-            continue
+        factor, fits = shared
         own = Folds(folds.n_rows, folds.rows[members], np.arange(len(members) + 1))
         parts, unsure[members] = _downdated(factor, fits, own, task.scoring, None)
         for model, part in zip(held, parts, strict=True):
@@ -98,6 +96,23 @@ def by_shared_knots(task: Task) -> Predicted | None:
             model.train_scores[members] = part.train_scores
             model.summaries |= {int(members[at]): each for at, each in part.summaries.items()}
     return held, unsure
+
+
+def _fits_to_all_rows(
+    path: DegreePath, design: Design, train: Ints
+) -> tuple[RFactor, list[Fit]] | None:
+    """With the variables that the `train` rows give; None unless every model has full rank."""
+    basis = attempt(design.learn, train)
+    if isinstance(basis, NotEstimable):
+        return None
+    factor = factorise(basis, EVERY_ROW)
+    attempts = path.spec.fit_factorised(factor, list(map(design.width_at, path.fitted_degrees)))
+    fits = [fit for fit in attempts if isinstance(fit, Fit)]
+    if len(fits) < len(attempts) or not all(map(design.is_spare, fits[-1].aliased)):
+        return None
+    if fits[-1].aliased:
+        return _fits_to_all_rows(path, design.without(fits[-1].aliased), train)
+    return factor, fits
 
 
 def by_running_sums(task: Task) -> Predicted | None:
@@ -139,4 +154,4 @@ def _summary(task: Task, coefficients: Floats, ar: Floats, variance: float) -> F
     return FitSummary(with_ar(design.named(coefficients), design, ar, variance))
 
 
-SHORTCUTS: tuple[Shortcut, ...] = (by_downdates, by_shared_knots, by_running_sums)
+SHORTCUTS: tuple[Shortcut, ...] = (by_downdates, by_shared_variables, by_running_sums)

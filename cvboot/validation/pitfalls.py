@@ -1,0 +1,73 @@
+"""Notice the situations in which a cross-validation would mislead."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cvboot import diagnostics
+from cvboot.arrays import Bools
+from cvboot.data.categories import Categories
+from cvboot.diagnostics import Diagnostic
+from cvboot.errors import DataError
+from cvboot.formula.model_frame import ModelFrame
+from cvboot.models.families import Family
+from cvboot.models.fit import Fit, predict
+from cvboot.splits import independence
+from cvboot.splits.k_fold import KFold
+from cvboot.splits.leave_out import LeaveOut
+from cvboot.validation.accumulator import LossAccumulator
+from cvboot.validation.metrics import METRICS, Metric
+from cvboot.validation.results import Score
+
+
+def refuse_test_on_training_rows(both: ModelFrame, in_test: Bools) -> None:
+    if 2 * in_test.sum() != len(in_test) or len(in_test) <= 10:
+        return
+    for column in both.frame.values.values():
+        first, second = np.split(column.codes if isinstance(column, Categories) else column, 2)
+        if not np.array_equal(first, second, equal_nan=True):
+            return
+    message = "The --test file has the very rows of DATA, so no row would be held out."
+    raise DataError("leak", message, "test on other rows, or drop --test for folds of these.")
+
+
+def refuse_zero_density(model_frame: ModelFrame, metric: Metric) -> None:
+    """Carried back from a square root, a density is infinite at 0."""
+    responses = {formula.response for formula in model_frame.formulas} - {model_frame.scored}
+    has_root = any(node.is_call("sqrt") for node in responses)
+    if metric.needs_spread and has_root and not model_frame.response.values.all():
+        name = model_frame.scored.text
+        message = f"A model of sqrt({name}) has no log score where {name} is 0."
+        raise DataError("not_finite", message, "choose another --metric, such as mse.")
+
+
+def of_independence(
+    both: ModelFrame, fit: Fit, score: Score, plan: KFold | LeaveOut
+) -> Iterator[Diagnostic]:
+    """Given the best model's `fit` and `score`."""
+    y = both.response.values
+    responses = {both.scored, *(formula.response for formula in both.formulas)}
+    predictors = [column for node, column in both.frame.values.items() if node not in responses]
+    share = independence.copied_share(y, predictors, score.metrics[METRICS["rmse"]])
+    if share and not plan.group:
+        yield diagnostics.copied_rows(share)
+    elif plan.mixes_neighbours:
+        first, own = slice(min(fit.n, independence.SAMPLE_ROWS)), fit.basis.response
+        residuals = np.nan_to_num(own.values[first] - predict([fit], first)[0].mean)
+        correlation = independence.suspicious_autocorrelation(residuals)
+        is_exact = fit.family.is_least_squares and not fit.rss
+        if correlation and not is_exact and not independence.is_sorted(own.values):
+            remedy = "cv --blocked or lfo"
+            yield diagnostics.serial_dependence("the residual series", correlation, remedy)
+
+
+def remarks(model_frame: ModelFrame, family: Family, scored: LossAccumulator) -> Iterator[str]:
+    y = model_frame.response.values
+    if family.support.is_binary and scored.has_no_pairs:
+        yield (
+            "No yes and no were held out together, so the AUC pools all rows. That runs low, as "
+            "leaving a row out moves its prediction away from its own outcome."
+        )
+    if family.is_least_squares and y.min() == 0 and y.max() == 1 and not (y % 1).any():
+        name = model_frame.scored.text
+        yield f"{name} is 0 or 1. For probabilities, AUC and calibration, add --family binomial."
