@@ -6,9 +6,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from cvboot.arrays import Floats
+from cvboot.arrays import Floats, Ints
 from cvboot.errors import NotEstimable
-from cvboot.formula.design import Basis
 from cvboot.models import tolerances
 from cvboot.models.fit import Fit
 from cvboot.models.lasso import lasso_path, lasso_solution
@@ -80,19 +79,27 @@ def _ridge(correlation: Floats, alphas: Floats) -> Floats:
     return np.asarray(vectors @ (along / (np.maximum(values, 0)[:, None] + alphas)))
 
 
-def inner_folds(factor: RFactor, folds: Folds) -> list[InnerFold]:
+def withheld_rows(factor: RFactor, folds: Folds) -> list[Ints]:
+    """For each inner fold, those of the factor's rows that it does not train on."""
     if len(folds) < 2:
         raise NotEstimable("there are too few training rows or groups to choose alpha")
-    whole = factor.r.T @ factor.r
-    return [_inner_fold(factor.basis, whole, folds, fold) for fold in range(len(folds))]
-
-
-def _inner_fold(basis: Basis, whole: Floats, folds: Folds, fold: int) -> InnerFold:
-    test = gram(basis, folds.test(fold))
-    withheld = test if folds.tested is None else gram(basis, folds.rows[folds.span(fold)])
-    if whole[0, 0] - withheld[0, 0] < 0.5:
+    # An inner fold's gap can reach rows that the outer fold has withheld already.
+    trains = np.zeros(len(factor.basis.design), bool)
+    trains[factor.rows] = True
+    spans = (folds.rows[folds.span(fold)] for fold in range(len(folds)))
+    withheld = [rows[trains[rows]] for rows in spans]
+    if max(map(len, withheld)) == factor.n:
         raise NotEstimable("the gap leaves too few training rows to choose alpha")
-    return InnerFold(whole - withheld, test)
+    return withheld
+
+
+def inner_folds(factor: RFactor, folds: Folds) -> list[InnerFold]:
+    whole, inner = factor.r.T @ factor.r, []
+    for fold, rows in enumerate(withheld_rows(factor, folds)):
+        test = gram(factor.basis, folds.test(fold))
+        withheld = test if folds.tested is None else gram(factor.basis, rows)
+        inner.append(InnerFold(whole - withheld, test))
+    return inner
 
 
 def fit_penalised(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cvboot.models.lasso import lasso_path, lasso_solution
-from tests.support import answer
+from tests.support import answer, mixed_data
 
 
 def products(rng):
@@ -72,3 +72,13 @@ def test_moments_that_rounding_has_left_indefinite_still_have_a_solution():
         correlation = np.corrcoef(rng.normal(size=(9, 3))) + noise + noise.T
         slopes = lasso_solution(correlation, 1e-4)
         assert np.abs(correlation[-1, :-1] - correlation[:-1, :-1] @ slopes).max() < 1.001e-4
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_rows_in_a_folds_gap_have_no_say_in_its_alpha(penalty):
+    data = mixed_data()
+    # The first fold tests rows 0 to 19, and its gap is the next two.
+    changed = data.assign(y=data.y + 100 * data.index.isin([20, 21]))
+    command = f'cv - "y ~ x + z + w" -k 3 --blocked --gap 2 --penalty {penalty}'
+    before, after = (answer(command, each)["models"][0]["folds"][0] for each in (data, changed))
+    assert after["alpha"] == pytest.approx(before["alpha"])
