@@ -38,6 +38,20 @@ def lasso_solution(correlation: Floats, alpha: float) -> Floats:
     return _finish(rows, alpha, slopes[:, -1])
 
 
+def lasso_update(gram: Floats, target: Floats, alpha: float, start: Floats) -> Floats:
+    """The exact slopes for a positive definite G = `gram` and c = `target`, from a near `start`."""
+    from scipy.linalg import solve_triangular
+
+    # With G = LLᵀ, the rows [Lᵀ L⁻¹c] have these moments.
+    lower = np.linalg.cholesky(gram)
+    response = solve_triangular(lower, target, lower=True, check_finite=False)
+    rows = np.vstack([lower, response]).T * np.sqrt(len(gram))
+    # Descent finds which slopes are not zero. If none is waiting to enter, one solve mostly does.
+    if not start.all():
+        start = _descend(rows, np.array([alpha]), start.copy())[0][:, 0]
+    return _finish(rows, alpha, start)
+
+
 def _rows_like(correlation: Floats) -> Floats:
     """Any rows [X y] with the same moments give the same lasso; these are the fewest."""
     values, vectors = np.linalg.eigh(correlation)
@@ -48,7 +62,7 @@ def _rows_like(correlation: Floats) -> Floats:
     )
 
 
-def _descend(rows: Floats, alphas: Floats) -> tuple[Floats, Floats]:
+def _descend(rows: Floats, alphas: Floats, start: Floats | None = None) -> tuple[Floats, Floats]:
     """Slopes along the path, each started from the one before, and their duality gaps."""
     import sklearn
     from sklearn.exceptions import ConvergenceWarning
@@ -65,6 +79,7 @@ def _descend(rows: Floats, alphas: Floats) -> tuple[Floats, Floats]:
             alphas=alphas,
             precompute=x.T @ x,
             Xy=x.T @ y,
+            coef_init=start,
             check_input=False,
             tol=_TOLERANCE,
             max_iter=_MOST_SWEEPS,

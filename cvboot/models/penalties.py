@@ -9,6 +9,7 @@ import numpy as np
 from cvboot.arrays import Floats, Ints
 from cvboot.errors import NotEstimable
 from cvboot.models import tolerances
+from cvboot.models.families import GAUSSIAN, Family
 from cvboot.models.fit import Fit
 from cvboot.models.lasso import lasso_path, lasso_solution
 from cvboot.models.r_factor import RFactor, gram
@@ -24,6 +25,26 @@ PENALTIES = {penalty.value: penalty for penalty in Penalty}
 # Ridge's grid is absolute, as the predictors are standardised. The lasso's is relative to the
 # least alpha that drops every term.
 _GRIDS = {Penalty.RIDGE: np.logspace(4, -7, 56), Penalty.LASSO: np.logspace(0, -4, 49)}
+
+
+def alpha_grid(penalty: Penalty, strongest: float, is_wide: bool, curvature: float = 1.0) -> Floats:
+    """The alphas that tuning tries, descending.
+
+    `strongest` is the least at which the lasso keeps nothing. `curvature` is the mean loss's
+    second derivative in the intercept, against which ridge's alpha acts.
+    """
+    alphas = _GRIDS[penalty]
+    if penalty is Penalty.RIDGE:
+        return alphas * curvature
+    # As in glmnet: with more columns than rows, smaller alphas only interpolate.
+    return alphas[alphas >= (0.01 if is_wide else 0)] * strongest
+
+
+def inverse_scales(means: Floats, mean_squares: Floats) -> Floats:
+    """1/sd of each column (divisor n), and 0 for a constant one, which so leaves the model."""
+    variances = mean_squares - means * means
+    varies = variances > tolerances.CONSTANT * np.maximum(mean_squares, 1e-7)
+    return np.asarray(varies / np.sqrt(np.where(varies, variances, 1.0)))
 
 
 @dataclass(frozen=True)
@@ -43,11 +64,10 @@ class _Standardised:
         self.means = products[0, used] / products[0, 0]
         squares = products[np.ix_(used, used)] / products[0, 0]
         covariance = squares - np.outer(self.means, self.means)
-        variances = np.diag(covariance)
-        varies = variances > tolerances.CONSTANT * np.maximum(np.diag(squares), 1e-7)
-        varies[-1] = variances[-1] > 0
-        self.scales = np.sqrt(np.where(varies, variances, 1.0))
-        scaled = varies / self.scales
+        scaled = inverse_scales(self.means, np.diag(squares))
+        # The response is in the user's units, so no variance of it is too small to count.
+        scaled[-1] = 1 / np.sqrt(covariance[-1, -1]) if covariance[-1, -1] > 0 else 0
+        self.scales = 1 / np.where(scaled, scaled, 1.0)
         self.correlation = covariance * np.outer(scaled, scaled)
 
     @property
@@ -111,25 +131,34 @@ def fit_penalised(
 ) -> Fit:
     moments = _Standardised(factor.r.T @ factor.r, width)
     if alpha is None:
-        alphas = _GRIDS[penalty]
-        if penalty is Penalty.LASSO:
-            # As in glmnet: with more columns than rows, smaller alphas only interpolate.
-            least = 0.01 if width > factor.n else 0
-            alphas = alphas[alphas >= least] * moments.strongest
+        alphas = alpha_grid(penalty, moments.strongest, is_wide=width > factor.n)
         errors = sum(_test_error(fold, width, penalty, alphas) for fold in inner)
         alpha = float(alphas[np.argmin(errors)])
     solved = moments.path(penalty, np.array([alpha]), is_final=True)[:, 0]
     rss = float(np.square(factor.r @ solved).sum())
-    columns = np.union1d([0], np.flatnonzero(solved[:-1]))
+    return as_fit(factor, solved[:-1], penalty, alpha, 0.0 if factor.is_exact(rss) else rss)
+
+
+def as_fit(
+    factor: RFactor,
+    coefficients: Floats,
+    penalty: Penalty,
+    alpha: float,
+    rss: float,
+    family: Family = GAUSSIAN,
+) -> Fit:
+    """From the coefficients of all the working columns. A penalty leaves none undetermined."""
+    columns = np.union1d([0], np.flatnonzero(coefficients))
     design = factor.basis.design
     terms = sorted({design.columns[at].term for at in columns[1:]})
     return Fit(
         factor.basis,
         factor.n,
         columns,
-        solved[:-1],
+        coefficients,
         np.zeros((design.width, 0)),
-        rss=0.0 if factor.is_exact(rss) else rss,
+        family,
+        rss=rss,
         terms=terms if penalty is Penalty.LASSO else None,
         alpha=alpha,
     )
