@@ -19,7 +19,9 @@ from cvboot.models.newton import Likelihood, Maxima
 from cvboot.models.r_factor import RFactor, factorise
 from cvboot.phrases import listing
 
-SEPARATION_HINT = "leave out such a term, or use more rows."
+SEPARATION_HINT = (
+    "leave out such a term, or use more rows; to score predictions, use cv with --penalty ridge."
+)
 # At a maximum, a further Newton step moves no η by more than this share of 1 + |η|.
 _AT_MAXIMUM = 1e-6
 # Clearing a term of blame for separation takes a fit, and only improves a message.

@@ -13,7 +13,7 @@ from cvboot.errors import NotEstimable, attempt
 from cvboot.formula.centring import Mixing
 from cvboot.formula.columns import INTERCEPT
 from cvboot.formula.design import Design
-from cvboot.models import least_squares, penalties, selection
+from cvboot.models import glm_penalties, least_squares, penalties, selection
 from cvboot.models.ar.fit import with_ar_errors
 from cvboot.models.families import FAMILIES, GAUSSIAN, Family, GlmFamily
 from cvboot.models.fit import Fit
@@ -66,8 +66,6 @@ class ModelSpec:
         options.refuse_clash(
             "--penalty", penalty, {"--select": select}, "the lasso selects by itself."
         )
-        glm = {f"--family {spec.family.name}": not spec.family.is_least_squares}
-        options.refuse_clash("--penalty", penalty, glm, "penalties apply to least squares only.")
         return spec
 
     @property
@@ -119,10 +117,14 @@ class ModelSpec:
         return with_ar_errors(fit, factor, self.ar, self.needs_noise, self.refit)
 
     def _penalised(self, factor: RFactor, widths: Sequence[int], penalty: Penalty) -> list[Attempt]:
-        inner: list[penalties.InnerFold] | NotEstimable = []
+        folds = None
         if self.alpha is None and self.inner_folds:
             folds = self.inner_folds(np.arange(len(factor.basis.design))[factor.rows])
-            inner = attempt(penalties.inner_folds, factor, folds)
+        if isinstance(self.family, GlmFamily):
+            settings = (self.family, penalty, self.alpha, folds)
+            fit_one = glm_penalties.fit_penalised_glm
+            return [attempt(fit_one, factor, width, *settings) for width in widths]
+        inner = [] if folds is None else attempt(penalties.inner_folds, factor, folds)
         if isinstance(inner, NotEstimable):
             return [inner] * len(widths)
         fit = penalties.fit_penalised
