@@ -16,8 +16,8 @@ from cvboot.models.penalties import Penalty, inverse_scales
 
 # The last step is one whose δᵀHδ is under this. About its square is then left to gain.
 ROUGH, EXACT = 1e-3, 1e-14
-# So is one that moves no η by more than this, as huge counts never get δᵀHδ so low.
-_SETTLED = 1e-9
+# Or under this share of the total information, as rounding keeps it higher for huge counts.
+_ROUNDING = 1e-16
 _MOST_STEPS = 200
 _MOST_HALVINGS = 100
 # Keeps the curvature above zero where every mean has rounded to its limit.
@@ -59,14 +59,11 @@ class PenalisedGlm:
         self._x, self._factors = directions.T @ z, np.ones(is_kept.sum())
 
     def _fit_intercept(self) -> None:
-        self._tolerance_unit = 1.0
         self._iterate(0.0, EXACT, with_slopes=False)
         scores, information = self._score_and_information()
         # The least alpha at which the lasso keeps nothing, and the loss's curvature there.
         self.strongest = float(np.abs(self._x @ scores * self._factors).max(initial=1e-12))
         self.curvature = float(information.sum())
-        # A rare outcome makes the whole loss small.
-        self._tolerance_unit = min(self.curvature, 1.0)
 
     @property
     def slopes(self) -> Floats:
@@ -81,7 +78,8 @@ class PenalisedGlm:
 
     def solve(self, alpha: float, tolerance: float) -> None:
         """Move to the minimum at `alpha`. `tolerance` is ROUGH or EXACT."""
-        self._iterate(alpha, tolerance * self._tolerance_unit, with_slopes=True)
+        # A rare outcome makes the whole loss small.
+        self._iterate(alpha, tolerance * min(self.curvature, 1.0), with_slopes=True)
 
     def _iterate(self, alpha: float, tolerance: float, with_slopes: bool) -> None:
         for _ in range(_MOST_STEPS):
@@ -104,7 +102,7 @@ class PenalisedGlm:
             self.intercept += share * shift
             self.standardised = self.standardised + share * step
             self.linear = self.linear + share * changes
-            if size < _SETTLED or (information * changes) @ changes < tolerance:
+            if (information * changes) @ changes < max(tolerance, _ROUNDING * information.sum()):
                 return
         raise NotEstimable("the penalised fit did not converge", "try a larger --alpha.")
 

@@ -217,3 +217,13 @@ def test_a_training_set_of_one_outcome_is_refused(family, options):
 def test_separation_points_to_ridge(command):
     data = as_frame(*hard_data("separated", "binomial"))
     assert "cv with --penalty ridge" in refusal(f'{command} - "y ~ x0" --family binomial', data)
+
+
+@each_penalty
+def test_huge_counts_beside_zeros_converge_at_a_tiny_alpha(penalty):
+    x, y = hard_data("wide", "poisson")
+    design = design_of("y ~ .", "poisson", as_frame(x, 3e6 * y))
+    intercept, *slopes = fit_to(
+        design, design.response, "poisson", penalty, 1e-9
+    ).plain_coefficients()
+    assert np.exp(intercept + x @ slopes) == pytest.approx(design.response.values, abs=0.01)
