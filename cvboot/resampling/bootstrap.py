@@ -182,7 +182,7 @@ class Bootstrap:
         columns = [column for stat in stats for column in stat.node.columns()]
         if self.formulas.trees:
             model_frame = self.formulas.on(table, self.spec.family.support, labels, columns)
-        frame = model_frame.frame if model_frame else gather(table, columns)
+        frame = model_frame.frame if model_frame else gather(table, columns, self.formulas.weights)
         keep = has_labels(table, frame.rows, labels, self.plan.stratify)
         if keep.sum() < 2:
             raise DataError("too_few_rows", "Only 1 row is usable.", "resampling needs at least 2.")

@@ -35,6 +35,8 @@ LEARNED = [
     '"y ~ x + z + w" --penalty lasso',
     '"y ~ x + z" --predictive t',
     '"visits ~ x + z" --family poisson',
+    '"visits ~ x + offset(z / 9)" --family poisson --penalty ridge',
+    '"y ~ impute(x) + lump(site, 3)" --weights fold',
 ]
 
 

@@ -49,7 +49,7 @@ class CellSource(ColumnSource):
     def choose(self, wanted: Wanted) -> Collection[str]:
         """The columns that a run may use. At least one that it names must be here."""
         self._named = {header for name in wanted.names if (header := self.find(name))}
-        if not self._named:
+        if not self._named and not wanted.all_columns:
             self.resolve(next(iter(wanted.names)))
         return set(self.names) if wanted.all_columns else self._named
 
