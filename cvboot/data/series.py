@@ -34,9 +34,17 @@ class Series:
         """What a message calls this step."""
         if self.times is None:
             return f"row {step + 1}"
-        known = np.flatnonzero(~np.isnan(self.times[: step + 1]))[-1]
-        time = time_label(self.times[known])
-        return time if known == step else f"step {step - known} after {time}"
+        if not np.isnan(self.times[step]):
+            return self.label_of(self.times[step])
+        known = np.flatnonzero(~np.isnan(self.times[:step]))[-1]
+        return f"step {step - known} after {self.label_of(self.times[known])}"
+
+    def label_of(self, time: np.generic) -> str:
+        """Of a time that may lie past the end. A series of months has no use for the day."""
+        period = self.calendar.period if self.calendar else None
+        if isinstance(period, np.timedelta64) and np.datetime_data(period.dtype)[0] == "M":
+            return str(time.astype("datetime64[M]"))
+        return time_label(time)
 
     def diagnostics(self, holes: Ints | None = None) -> list[diagnostics.Diagnostic]:
         """Warnings for the lack of a calendar, and for these steps without a usable row."""
