@@ -287,11 +287,13 @@ def _observed_series(regression: Regression | None, statistics: Statistics) -> d
 
 def _featured(statistics: Sequence[Statistic], asked_for: int) -> int:
     """The first that was asked for by name, or else the first slope."""
+    others = [at for at, each in enumerate(statistics) if not each.is_coefficient]
     if asked_for:
-        return len(statistics) - asked_for
+        # Under --ar there is one more, rho, which nobody asked for.
+        return next(at for at in others if len(others) == asked_for or statistics[at].name != "rho")
     slopes = (
         at
         for at, each in enumerate(statistics)
-        if each.name != "Intercept" and math.isfinite(each.se)
+        if each.is_coefficient and each.name != "Intercept" and math.isfinite(each.se)
     )
     return next(slopes, 0)
