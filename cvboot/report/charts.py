@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.report.formatting import capitalised
+from cvboot.report.formatting import capitalised, unbroken, whole
+from cvboot.report.names import ModelNames, variant
 from cvboot.report.terminal import Page
 from cvboot.resampling.results import Statistic
 from cvboot.validation.results import CVResult, ModelResult
@@ -30,15 +31,18 @@ class DegreeCurves:
     has_test: bool
 
 
-def degree_curves(result: CVResult) -> DegreeCurves | None:
+def degree_curves(result: CVResult, names: ModelNames) -> DegreeCurves | None:
     models = [model for model in result.models if model.has_estimate and model.degree is not None]
-    if len({model.degree for model in models}) < 2:
-        return None
-    by_order = len({model.ar for model in models}) > 1
+    with_order = len({model.ar for model in models}) > 1
+    with_formula = len({model.formula for model in models}) > 1
     families: dict[str, list[ModelResult]] = {}
     for model in models:
-        name = f"{model.formula}, AR({model.ar})" if by_order else model.formula
-        families.setdefault(name, []).append(model)
+        shared = [part for part in variant(model, with_order) if part != f"degree {model.degree}"]
+        if with_formula or not shared:
+            shared.insert(0, names.letters.get(model.formula, unbroken(model.formula)))
+        families.setdefault(", ".join(shared), []).append(model)
+    if all(len(family) < 2 for family in families.values()):
+        return None
     values = [value for m in models for value in (m.score.estimate, m.in_sample, m.test)]
     has_test = any(math.isfinite(m.test) and m.test != m.score.estimate for m in models)
     is_log = not result.metric.higher_is_better and spans_decades(values)
@@ -141,7 +145,7 @@ def histogram_chart(statistic: Statistic, page: Page) -> Chart | None:
     figure.ruler("x").ticks(*axis.ticks(columns // 12))
     figure.ruler("y").lim(0, int(counts.max()))
     figure.ruler("y").frequency(0)
-    title = f"Replicates of {statistic.name} (│ marks the estimate)"
+    title = f"Replicates of {whole(statistic.name)} (│ marks the estimate)"
     return Chart(title, figure.build().string(colorless=True))
 
 

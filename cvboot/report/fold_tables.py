@@ -6,26 +6,41 @@ import numpy as np
 
 from cvboot.arrays import Ints
 from cvboot.models.fit import FitSummary
-from cvboot.report.formatting import capitalised, format_column, format_number
-from cvboot.report.terminal import Page, TableColumn
+from cvboot.report.formatting import capitalised, format_column, format_number, whole
+from cvboot.report.layout import TableColumn
+from cvboot.report.names import ModelNames
+from cvboot.report.terminal import Page
 from cvboot.validation.metrics import Metric
 from cvboot.validation.results import CVResult, FoldScores, ModelResult
 
 _MOST_LISTED = 30
 _WORST = 10
+# What a metric amounts to on a single row.
+_OF_ONE_ROW = {
+    "mse": "squared error",
+    "rmse": "absolute error",
+    "mae": "absolute error",
+    "brier": "squared error",
+    "error-rate": "misclassified",
+}
 
 
-def show_folds(page: Page, result: CVResult, lists_all: bool) -> None:
+def show_folds(page: Page, result: CVResult, names: ModelNames, lists_all: bool) -> None:
     for model in result.models if lists_all else [result.models[result.best]]:
         count = sum(len(scores.scores) for scores in model.folds)
-        of = f", for {model.label}" if len(result.models) > 1 else ""
+        of = f", for {names(model.label)}" if len(result.models) > 1 else ""
         picked: Ints
         if lists_all or (result.lists_folds and count <= _MOST_LISTED) or count <= _WORST:
             picked, title = np.arange(count), f"By {result.fold_noun}{of}"
         else:
-            picked, title = _worst(model, result.metric), f"The ten worst {result.fold_noun}s{of}"
+            picked, title = (
+                _worst(model, result.metric),
+                f"The ten worst of {count:,} {result.fold_noun}s{of}",
+            )
         if count > 1 or (count and lists_all):
             page.table(list(_columns(result, _located(model, picked), lists_all)), title)
+            if result.future:
+                page.explain(["Origin: the number of steps seen before the forecast."])
 
 
 def _worst(model: ModelResult, metric: Metric) -> Ints:
@@ -47,7 +62,9 @@ def _columns(
     if any(scores.repeat.number > 1 for scores, _ in folds):
         yield TableColumn("Repeat", [str(scores.repeat.number) for scores, _ in folds])
     yield TableColumn(
-        capitalised(result.fold_noun), list(map(str, labels)), isinstance(labels[0], str)
+        capitalised(result.fold_noun),
+        [whole(str(each)) for each in labels],
+        isinstance(labels[0], str),
     )
     if result.future and result.future.series.time_column:
         series, ahead = result.future.series, len(result.future.last_value.horizons)
@@ -60,7 +77,9 @@ def _columns(
         yield TableColumn(
             f"Train {name}", format_column([scores.train_scores[at] for scores, at in folds])
         )
-    yield TableColumn(f"Test {name}", format_column([scores.scores[at] for scores, at in folds]))
+    is_single = all(scores.repeat.n_test[at] <= 1 for scores, at in folds)
+    header = capitalised(_OF_ONE_ROW.get(result.metric.name, name)) if is_single else f"Test {name}"
+    yield TableColumn(header, format_column([scores.scores[at] for scores, at in folds]))
     if with_fits:
         yield TableColumn(
             "Fit", [_fit(scores.summaries.get(at)) for scores, at in folds], is_text=True
@@ -74,4 +93,4 @@ def _fit(fitted: FitSummary | None) -> str:
         *fitted.parameters.items(),
         *([] if fitted.alpha is None else [("alpha", fitted.alpha)]),
     ]
-    return " ".join(f"{name}={format_number(value)}" for name, value in values)
+    return " ".join(whole(f"{name}={format_number(value)}") for name, value in values)

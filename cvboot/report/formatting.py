@@ -9,6 +9,8 @@ NO_VALUE = "-"
 NO_BREAK = "\u00a0"
 # Control codes, and the marks that reorder or break a line.
 _UNSAFE = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# A quoted name, or a call's arguments with those of a call inside it.
+_ENCLOSED = re.compile(r"`[^`]*`|\((?:[^()]|\([^()]*\))*\)")
 
 
 def escape_controls(text: str) -> str:
@@ -16,11 +18,19 @@ def escape_controls(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def whole(name: str) -> str:
+    """A name that no line may end in."""
+    return name.replace(" ", NO_BREAK)
+
+
+def unbroken(formula: str) -> str:
+    """A formula that wraps only between its terms."""
+    return _ENCLOSED.sub(lambda match: whole(match[0]), formula)
+
+
 def pairs(items: Iterable[tuple[str, float]], between: str) -> str:
     """Names with their values, such that a line never ends between the two."""
-    return ", ".join(
-        f"{name}{between}{format_number(value)}".replace(" ", NO_BREAK) for name, value in items
-    )
+    return ", ".join(whole(f"{name}{between}{format_number(value)}") for name, value in items)
 
 
 def capitalised(text: str) -> str:
@@ -57,6 +67,10 @@ def digits_for(value: float, error: float) -> int:
 
 def percent(share: float) -> str:
     return f"{share:.1%}" if math.isfinite(share) else NO_VALUE
+
+
+def level_name(level: float) -> str:
+    return f"{level * 100:g}%"
 
 
 def _magnitude(value: float) -> int:

@@ -3,18 +3,21 @@
 from cvboot.data.counts import Missing, RowCounts
 from cvboot.formula.response import Response
 from cvboot.phrases import counted, listing, quote
+from cvboot.report.formatting import whole
 from cvboot.report.terminal import Page
 
 
 def show_success(page: Page, response: Response | None) -> None:
     """Say which value of a binomial response counts as 1."""
     if response is not None and response.success:
-        page.say(f"Modelling the probability that {response.name} is {response.success}")
+        page.say(f"Modelling the probability that {whole(response.name)} is {response.success}")
 
 
 def describe_rows(rows: RowCounts) -> str:
     """The rows in use, and what became of the others."""
     notes = []
+    if rows.excluded:
+        notes.append(f"{rows.excluded:,} excluded")
     if rows.missing:
         dropped = rows.dropped - rows.without_lag
         causes = (_describe_missing(each, len(rows.missing) > 1) for each in rows.missing)
@@ -29,5 +32,5 @@ def describe_rows(rows: RowCounts) -> str:
 
 def _describe_missing(missing: Missing, with_count: bool) -> str:
     markers = " or ".join(quote(marker) if marker else "empty" for marker in missing.markers)
-    cause = f"{missing.column} is {markers or 'missing'}"
+    cause = f"{whole(missing.column)} is {markers or 'missing'}"
     return f"{cause} in {missing.rows:,}" if with_count else cause

@@ -1,103 +1,38 @@
 """Paragraphs and tables on a terminal of any width and encoding. Text is never markup."""
 
-import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import TextIO
 
-from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions
 from rich.segment import Segment
 from rich.style import Style
 
 from cvboot.report.formatting import NO_BREAK, escape_controls
+from cvboot.report.layout import Grid, TableColumn, grids, span, wrapped
 
 _IN_ASCII = str.maketrans(
     {"²": "2", "±": "+/-", "α": "alpha", "ρ": "rho", "σ": "sigma", "─": "-", "│": "|"}
     | dict.fromkeys("┌┐└┘├┤┬┴┼", "+")
 )
-_GAP = "  "
 _BOLD = Style(bold=True)
 
 
 @dataclass(frozen=True)
-class TableColumn:
-    header: str
-    cells: Sequence[str]
-    # Text may wrap between its words. A number is set to the right, and never wraps.
-    is_text: bool = False
-
-    @property
-    def widest(self) -> int:
-        return max(map(_width, (self.header, *self.cells)))
-
-    @property
-    def narrowest(self) -> int:
-        if not self.is_text:
-            return self.widest
-        return max(_width(word) for cell in (self.header, *self.cells) for word in cell.split(" "))
-
-    def lines(self, cell: str, width: int) -> list[str]:
-        """The cell, wrapped and padded to this width."""
-        if not self.is_text:
-            return [" " * (width - _width(cell)) + cell]
-        lines = [cell] if _width(cell) <= width else _wrapped(cell, width)
-        return [line + " " * (width - _width(line)) for line in lines]
-
-
-def _width(text: str) -> int:
-    return len(text) if text.isascii() else cell_len(text)
-
-
-def _wrapped(text: str, width: int) -> list[str]:
-    lines: list[str] = []
-    for word in text.split(" "):
-        if lines and _width(f"{lines[-1]} {word}") <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return lines
-
-
-@dataclass(frozen=True)
 class _Table:
-    """A rich renderable. rich's own table cuts numbers that do not fit, and is too slow for a row
-    for each of 100,000 folds.
-    """
+    """A rich renderable."""
 
-    columns: Sequence[TableColumn]
+    grid: Grid
     bold_row: int | None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
-        widths = self._widths(options.max_width)
-        yield Segment(self._row([column.header for column in self.columns], widths), _BOLD)
+        grid = self.grid
+        yield Segment(grid.row([column.header for column in grid.columns]), _BOLD)
         rule = "-" if options.ascii_only else "─"
-        yield Segment(f"\n{rule * (sum(widths) + len(_GAP) * (len(widths) - 1))}\n")
-        for at, cells in enumerate(zip(*(column.cells for column in self.columns), strict=True)):
-            yield Segment(self._row(cells, widths), _BOLD if at == self.bold_row else None)
+        yield Segment(f"\n{rule * span(grid.widths)}\n")
+        for at, cells in enumerate(zip(*(column.cells for column in grid.columns), strict=True)):
+            yield Segment(grid.row(cells), _BOLD if at == self.bold_row else None)
             yield Segment.line()
-
-    def _widths(self, available: int) -> list[int]:
-        """The widest text gives way first. If that is not enough, the table runs past the edge."""
-        widths = [column.widest for column in self.columns]
-        excess = sum(widths) + len(_GAP) * (len(widths) - 1) - available
-        if excess > 0:
-            least = [column.narrowest for column in self.columns]
-            for _ in range(min(excess, sum(widths) - sum(least))):
-                spare = (at for at, width in enumerate(widths) if width > least[at])
-                widths[max(spare, key=widths.__getitem__)] -= 1
-        return widths
-
-    def _row(self, cells: Sequence[str], widths: Sequence[int]) -> str:
-        blocks = map(TableColumn.lines, self.columns, cells, widths)
-        lines = (
-            _GAP.join(
-                part or " " * width for part, width in zip(parts, widths, strict=True)
-            ).rstrip()
-            for parts in zip_longest(*blocks)
-        )
-        return "\n".join(lines).replace(NO_BREAK, " ")
 
 
 class _Console(Console):
@@ -128,19 +63,27 @@ class Page:
         text = escape_controls(text)
         if self.is_ascii:
             encoding = self.console.encoding
-            text = text.replace(NO_BREAK, " ").translate(_IN_ASCII)
-            text = text.encode(encoding, "backslashreplace").decode(encoding)
+            text = NO_BREAK.join(
+                part.encode(encoding, "backslashreplace").decode(encoding)
+                for part in text.translate(_IN_ASCII).split(NO_BREAK)
+            )
         return text
 
-    def say(self, text: str, style: str = "") -> None:
-        """A no-break space keeps its words on one line. No word or number is ever broken."""
-        lines = textwrap.wrap(
-            escape_controls(text), self.width, break_long_words=False, break_on_hyphens=False
-        )
-        for line in lines:
-            self.console.print(
-                self._shown(line.replace(NO_BREAK, " ")), style=style, soft_wrap=True
-            )
+    def say(self, text: str, style: str = "", hanging: int = 0) -> None:
+        """Lines after the first are indented by `hanging`."""
+        for at, line in enumerate(wrapped(self._shown(text), self.width - hanging)):
+            indent = " " * hanging if at else ""
+            line = indent + line.replace(NO_BREAK, " ").rstrip()
+            self.console.print(line, style=style, soft_wrap=True)
+
+    def legend(self, entries: Iterable[str]) -> None:
+        for entry in entries:
+            self.say(entry, hanging=len("A: "))
+
+    def explain(self, sentences: Iterable[str]) -> None:
+        """One dim paragraph, on the odd words of the table above."""
+        if text := " ".join(sentences):
+            self.say(text, "dim")
 
     def notes(self, sentences: Iterable[str]) -> None:
         """Dim lines, each once."""
@@ -166,4 +109,7 @@ class Page:
             )
             for column in columns
         ]
-        self.console.print(_Table(shown, bold_row), crop=False)
+        for at, grid in enumerate(grids(shown, self.width)):
+            if at:
+                self.gap()
+            self.console.print(_Table(grid, bold_row), crop=False)

@@ -14,8 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvboot import run
+from cvboot.report.layout import TableColumn
 from cvboot.report.outputs import OutputFile
-from cvboot.report.terminal import Page, TableColumn
+from cvboot.report.terminal import Page
 from tests.support import (
     answer,
     ar_series,
@@ -162,7 +163,7 @@ def test_an_unwritable_path_is_named():
         ('loocv auto.csv "mpg ~ weight" "mpg ~ weight + year"', ["mpg ~ weight + year"]),
         ('cv auto.csv "I(mpg > 23) ~ weight + year" --family binomial', ["Held-out prediction"]),
         ('lfo nile.csv "volume ~ year" --time year --degree 0-1', ["90% interval", "Degree"]),
-        ('bootstrap auto.csv "mpg ~ weight" -B 500', ["Intercept", "95% interval"]),
+        ('bootstrap auto.csv "mpg ~ weight" -B 500', ["weight"]),
         ('bootstrap auto.csv --stat "sd(mpg) * 0" -B 500', ["Estimate"]),
     ],
 )
@@ -237,6 +238,8 @@ def test_any_result_can_be_shown(split, metric, formulas, noise, unit, rows, see
         "bootstrap - 'y ~ x' -B 50",
     ):
         outcome = cvboot(command, data)
-        assert outcome.status != 0 or outcome.out.endswith(".\n")
+        assert outcome.status != 0 or re.search(
+            r"^(Lowest|Highest|Held-out|x:|\d+ groups)", outcome.out, re.M
+        )
         assert "could not be drawn" not in outcome.out
         assert not re.search(r"\b(nan|inf)\b", outcome.out)
