@@ -63,7 +63,7 @@ def _band(ax: Axes, result: BootstrapResult, band: Band) -> None:
     label = "Rows" if len(rows) == len(y) else f"{len(rows):,} of {len(y):,} rows"
     ax.scatter(placed(band.x[rows]), y[rows], color="#999999", label=label, **dot_style(len(y)))
     ax.plot(grid, band.curve, color=BLUE, label="Fit")
-    label = f"{level_name(result.level)} interval at each point"
+    label = f"{level_name(result.level)} pointwise interval"
     ax.fill_between(grid, band.lower, band.upper, color=BLUE, alpha=0.25, linewidth=0, label=label)
     name_axes(ax, band.name, result.response.name, result.formula or "")
     add_legend(ax)

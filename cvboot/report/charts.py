@@ -105,7 +105,7 @@ def degree_chart(curves: DegreeCurves, best: ModelResult, page: Page) -> Chart |
     figure.ruler("y").ticks(*(axis.log_ticks() if is_log else axis.ticks(5)))
     key = ", ".join(f"{marker} {label}" for marker, label in reversed(series))
     scale = ", log scale" if is_log else ""
-    of = f" of {name}" if len(families) > 1 else ""
+    of = f", for {name}" if len(families) > 1 else ""
     title = f"{capitalised(curves.metric_name)} by degree{of}{scale} ({key})"
     return Chart(title, figure.build().string(colorless=True))
 

@@ -113,7 +113,9 @@ def _degrees(ax: Axes, curves: DegreeCurves, best: ModelResult) -> None:
         log_axis(ax.yaxis)
     elif len(best.score.repeats) > 1:
         _leave_out_wild_repeats(ax, [m for models in curves.families.values() for m in models])
-    name_axes(ax, "Degree", capitalised(curves.metric_name), best.formula if is_alone else "")
+    formulas = {model.formula for models in curves.families.values() for model in models}
+    title = best.formula if len(formulas) == 1 else ""
+    name_axes(ax, "Degree", capitalised(curves.metric_name), title)
     add_legend(ax)
 
 

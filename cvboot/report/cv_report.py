@@ -69,7 +69,9 @@ def _show_heading(page: Page, result: CVResult) -> None:
     page.say(f"{subject}{errors}, on {describe_rows(own)}")
     page.notes(own.notes)
     if result.test_rows:
-        page.say(f"Tested on {describe_rows(result.test_rows)}")
+        page.say(
+            f"{'Predicting' if result.new_rows else 'Tested on'} {describe_rows(result.test_rows)}"
+        )
         page.notes(result.test_rows.notes)
     show_success(page, result.response)
 

@@ -12,8 +12,9 @@ from cvboot.report.formatting import NO_BREAK
 GAP = "  "
 # Text that is any narrower reads worse than a table in two parts.
 _LEAST_TEXT = 12
-# Where a word that is wider than the page may break after all; never in 1e+05 or 1,000.
-_JOINTS = re.compile(rf"(?<={NO_BREAK})|(?<=[+*:,])(?!\d)")
+# Where a word that is wider than the page may break after all, from the least harm to the most:
+# before its value, between its terms (not in 1e+05 or 1,000), and at a space in a name.
+_JOINTS = [re.compile(joint) for joint in ("(?==)", r"(?<=[+*:,])(?!\d)", f"(?<={NO_BREAK})")]
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,19 @@ def wrapped(text: str, width: int) -> list[str]:
     """A no-break space keeps its words on one line, if any line can hold them."""
     lines: list[str] = []
     for word in text.split(" "):
-        pieces = [word] if width_of(word) <= width else _JOINTS.split(word)
-        for at, piece in enumerate(pieces):
+        for at, piece in enumerate(_pieces(word, width, _JOINTS)):
             joint = "" if at else " "
             if lines and width_of(lines[-1] + joint + piece) <= width:
                 lines[-1] += joint + piece
             else:
                 lines.append(piece)
     return lines
+
+
+def _pieces(word: str, width: int, joints: Sequence[re.Pattern[str]]) -> list[str]:
+    if width_of(word) <= width or not joints:
+        return [word]
+    return [piece for part in joints[0].split(word) for piece in _pieces(part, width, joints[1:])]
 
 
 def span(widths: Sequence[int]) -> int:

@@ -202,7 +202,9 @@ def test_a_failed_replicate_of_a_lone_statistic_is_not_a_blank_line():
 
 def test_a_useless_formula_does_not_set_the_scale_of_the_best_one():
     data = DATA.assign(y=40 * DATA.x + 2 * DATA.w)
-    assert "MSE by degree of y ~ x (o held" in cvboot('cv - "y ~ x" "y ~ z" --degree 1-3', data).out
+    assert (
+        "MSE by degree, for y ~ x (o held" in cvboot('cv - "y ~ x" "y ~ z" --degree 1-3', data).out
+    )
 
 
 def test_without_plotext_the_result_is_still_printed(monkeypatch):

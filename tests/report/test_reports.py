@@ -171,4 +171,4 @@ def test_the_bootstrap_draws_a_band_or_else_a_forest():
     found, grid = api.bootstrap(DATA, "y ~ x", resamples=50)._findings, np.arange(3.0)
     assert "Estimate and 95% interval" in drawn(replace(found, band=None))
     band = Band("x", DATA.x.to_numpy(), grid, grid, grid - 1, grid + 1, is_dates=True)
-    assert "95% interval at each point" in drawn(replace(found, band=band))
+    assert "95% pointwise interval" in drawn(replace(found, band=band))
