@@ -21,7 +21,7 @@ from cvboot.report.formatting import (
     unbroken,
     whole,
 )
-from cvboot.report.headings import describe_rows, show_success
+from cvboot.report.headings import describe_models, describe_rows, show_success
 from cvboot.report.layout import TableColumn, room_beside
 from cvboot.report.names import ModelNames, abridged, count_levels, name_models
 from cvboot.report.terminal import Page
@@ -60,13 +60,8 @@ def _show_heading(page: Page, result: CVResult) -> None:
     page.say(result.description, "bold")
     in_test = result.test_rows.unscored if result.test_rows else 0
     own = replace(result.rows, unscored=result.rows.unscored - in_test)
-    formulas = list(dict.fromkeys(model.formula for model in result.models))
-    subject = unbroken(formulas[0]) if len(formulas) == 1 else counted(len(formulas), "formula")
-    orders = {model.ar for model in result.models}
-    errors = (
-        f" with AR({min(filter(None, orders))}) errors" if len(orders) == 1 and any(orders) else ""
-    )
-    page.say(f"{subject}{errors}, on {describe_rows(own)}")
+    subject = describe_models((m.formula for m in result.models), (m.ar for m in result.models))
+    page.say(f"{subject}, on {describe_rows(own)}")
     page.notes(own.notes)
     if result.test_rows:
         page.say(

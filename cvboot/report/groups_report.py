@@ -15,9 +15,9 @@ from cvboot.report.formatting import (
     capitalised,
     format_column,
     format_number,
-    unbroken,
     whole,
 )
+from cvboot.report.headings import describe_models
 from cvboot.report.layout import TableColumn, room_beside
 from cvboot.report.names import Labelled, ModelNames, abridged, has_level, name_models
 from cvboot.report.terminal import Page
@@ -43,15 +43,17 @@ def _show_heading(page: Page, answered: Sequence[Document]) -> None:
     descriptions = {document["description"] for document in answered}
     kind = descriptions.pop() if len(descriptions) == 1 else f"cvboot {first['command']}"
     page.say(f"{kind}, for each {whole(first['by_column'])}", "bold")
-    formulas = list({each["formula"] for each in first.get("models", [first])} - {None})
-    subject = unbroken(formulas[0]) if len(formulas) == 1 else counted(len(formulas), "formula")
+    models = [each for each in first.get("models", [first]) if each["formula"]]
+    start = "On"
+    if models:
+        formulas, orders = [m["formula"] for m in models], [m.get("ar") for m in models]
+        start = f"{describe_models(formulas, orders)}, on"
     used, *others = (
         sum(document["data"][f"rows_{name}"] for document in answered)
         for name in ("used", "excluded", "dropped", "unscored")
     )
     words = ("excluded", "dropped", "not scored")
     notes = "; ".join(f"{n:,} {word}" for n, word in zip(others, words, strict=True) if n)
-    start = f"{subject}, on" if formulas else "On"
     page.say(f"{start} {counted(used, 'row')} in all{f' ({notes})' if notes else ''}")
     page.notes(note for d in answered for note in (*d["notes"], *d.get("test_notes", ())))
 

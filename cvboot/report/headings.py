@@ -1,9 +1,11 @@
 """The lines under a report's title: which rows were used, and what became of the others."""
 
+from collections.abc import Iterable
+
 from cvboot.data.counts import Missing, RowCounts
 from cvboot.formula.response import Response
 from cvboot.phrases import counted, listing, quote
-from cvboot.report.formatting import whole
+from cvboot.report.formatting import unbroken, whole
 from cvboot.report.terminal import Page
 
 
@@ -11,6 +13,13 @@ def show_success(page: Page, response: Response | None) -> None:
     """Say which value of a binomial response counts as 1."""
     if response is not None and response.success:
         page.say(f"Modelling the probability that {whole(response.name)} is {response.success}")
+
+
+def describe_models(formulas: Iterable[str], orders: Iterable[int | None]) -> str:
+    """The formula or their number, and the AR order if all have the same."""
+    distinct, (order, *others) = set(formulas), set(orders)
+    subject = unbroken(distinct.pop()) if len(distinct) == 1 else counted(len(distinct), "formula")
+    return f"{subject} with AR({order}) errors" if order and not others else subject
 
 
 def describe_rows(rows: RowCounts) -> str:

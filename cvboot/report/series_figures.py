@@ -37,7 +37,14 @@ def draw_series(ax: Axes, result: CVResult, start: int) -> None:
     observed, mean = by_step(result.response.values, False), by_step(last.predictive.mean)
     lower, upper = map(by_step, last.predictive.interval(future.level))
     ax.plot(
-        times, observed, ".-", color="black", lw=0.6, ms=3 * is_distinct, label="Observed", zorder=3
+        times,
+        observed,
+        ".-",
+        color="black",
+        lw=0.6,
+        ms=3 * is_distinct,
+        label="Observed",
+        zorder=3 if is_distinct else 1.7,
     )
     ax.plot(times, mean, color=BLUE, linewidth=1.3, label=f"Backtest, {last.horizon} ahead")
     band = f"{level_name(future.level)} interval"
