@@ -93,8 +93,8 @@ def _show_models(page: Page, result: CVResult) -> ModelNames:
 
 
 def _explanations(result: CVResult) -> Iterator[str]:
-    if result.metric.name == "log-score":
-        yield "Log score: minus the mean log likelihood; lower is better."
+    if result.metric.explanation and not result.family.support.is_binary:
+        yield result.metric.explanation
     if len(result.models) > 1 or result.future:
         than = "the best model" if len(result.models) > 1 else "the model"
         yield f"Gap: how much worse than {than}, on the same rows."
@@ -144,13 +144,7 @@ def _show_metrics(page: Page, result: CVResult, best: ModelResult, of: str) -> N
         for header, values in {"Held out": held_out, "In-sample": in_sample}.items()
     )
     page.table(columns, f"By metric{of}")
-    page.explain(
-        [
-            "Brier score: the probabilities' squared error.",
-            "AUC: how often a yes is ranked above a no; 0.5 is chance.",
-            "Calibration slope: best at 1; below it, the probabilities are too extreme.",
-        ]
-    )
+    page.explain(each.explanation for each in metrics if each.explanation)
     page.gap()
 
 

@@ -15,14 +15,6 @@ from cvboot.validation.results import CVResult, FoldScores, ModelResult
 
 _MOST_LISTED = 30
 _WORST = 10
-# What a metric amounts to on a single row.
-_OF_ONE_ROW = {
-    "mse": "squared error",
-    "rmse": "absolute error",
-    "mae": "absolute error",
-    "brier": "squared error",
-    "error-rate": "misclassified",
-}
 
 
 def show_folds(page: Page, result: CVResult, names: ModelNames, lists_all: bool) -> None:
@@ -78,7 +70,7 @@ def _columns(
             f"Train {name}", format_column([scores.train_scores[at] for scores, at in folds])
         )
     is_single = all(scores.repeat.n_test[at] <= 1 for scores, at in folds)
-    header = capitalised(_OF_ONE_ROW.get(result.metric.name, name)) if is_single else f"Test {name}"
+    header = capitalised(result.metric.row_label or name) if is_single else f"Test {name}"
     yield TableColumn(header, format_column([scores.scores[at] for scores, at in folds]))
     if with_fits:
         yield TableColumn(

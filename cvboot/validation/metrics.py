@@ -25,6 +25,9 @@ class Metric(ABC):
     # As --metric takes it, and as a report shows it.
     name: ClassVar[str]
     label: ClassVar[str]
+    # What it amounts to on a single row, and a sentence for readers, where the label will not do.
+    row_label: ClassVar[str | None] = None
+    explanation: ClassVar[str | None] = None
     higher_is_better: ClassVar[bool] = False
     # Whether models can be ranked by it, so that --metric takes it.
     can_rank: ClassVar[bool] = True
@@ -84,6 +87,7 @@ class Metric(ABC):
 class MeanSquaredError(Metric):
     name = "mse"
     label = "MSE"
+    row_label: ClassVar[str | None] = "squared error"
 
     @staticmethod
     def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
@@ -101,6 +105,7 @@ class MeanSquaredError(Metric):
 class RootMeanSquaredError(MeanSquaredError):
     name = "rmse"
     label = "RMSE"
+    row_label = "absolute error"
 
     def from_mean(self, mean: Number, variance: Number) -> Floats:
         return np.asarray(np.sqrt(mean))
@@ -112,6 +117,7 @@ class RootMeanSquaredError(MeanSquaredError):
 class MeanAbsoluteError(Metric):
     name = "mae"
     label = "MAE"
+    row_label = "absolute error"
 
     @staticmethod
     def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
@@ -125,6 +131,7 @@ class MeanAbsoluteError(Metric):
 class RSquared(MeanSquaredError):
     name = "r2"
     label = "R²"
+    row_label = None
     higher_is_better = pools_rows = needs_variance = True
     undefined_because = "the held-out responses are all equal, so R² is undefined"
 
@@ -138,6 +145,7 @@ class RSquared(MeanSquaredError):
 class LogScore(Metric):
     name = "log-score"
     label = "log score"
+    explanation = "Log score: minus the mean log likelihood; lower is better."
     needs_spread = True
     undefined_because = "a training set is fitted exactly, so the log score is undefined"
 
@@ -163,6 +171,7 @@ class BinaryMetric(Metric):
 class ErrorRate(BinaryMetric):
     name = "error-rate"
     label = "error rate"
+    row_label = "misclassified"
 
     @staticmethod
     def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
@@ -173,6 +182,8 @@ class ErrorRate(BinaryMetric):
 class BrierScore(BinaryMetric):
     name = "brier"
     label = "Brier score"
+    row_label = "squared error"
+    explanation = "Brier score: the probabilities' squared error."
 
     @staticmethod
     def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
@@ -188,6 +199,7 @@ class AreaUnderCurve(BinaryMetric):
 
     name = "auc"
     label = "AUC"
+    explanation = "AUC: how often a yes is ranked above a no; 0.5 is chance."
     higher_is_better = pools_rows = True
     undefined_because = "the held-out rows all have one outcome, so the AUC is undefined"
 
@@ -207,6 +219,7 @@ class CalibrationSlope(BinaryMetric):
 
     name = "calibration-slope"
     label = "calibration slope"
+    explanation = "Calibration slope: best at 1; below it, the probabilities are too extreme."
     can_rank, pools_rows = False, True
 
     @staticmethod

@@ -120,7 +120,13 @@ def test_any_name_can_be_used(name, written):
 @pytest.mark.parametrize("marker", ["", "NA", "n/a", "NaN", "?", ".", "#N/A", "NULL", " NA "])
 def test_a_missing_marker_drops_its_row(marker):
     result = answer(COMMAND, f"{CLEAN}{marker},4,Zürich\n")
-    assert result["data"] == {"rows_read": 8, "rows_used": 7, "rows_dropped": 1, "rows_unscored": 0}
+    assert result["data"] == {
+        "rows_read": 8,
+        "rows_used": 7,
+        "rows_dropped": 1,
+        "rows_unscored": 0,
+        "rows_excluded": 0,
+    }
     assert result["models"] == answer(COMMAND, CLEAN)["models"]
 
 
