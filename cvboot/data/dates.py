@@ -2,11 +2,15 @@
 
 import numpy as np
 
-from cvboot.arrays import Floats, Instants, Times
+from cvboot.arrays import Floats, Instants, Ints, Times
 
 NO_TIME = np.datetime64("NaT", "us")
 HOUR = np.timedelta64(1, "h")
 DAY = np.timedelta64(1, "D")
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+# Further from 1970, microseconds overflow.
+_MOST_DAYS = 1e8
 # No shorter pause counts as a night.
 _NIGHT_HOURS = 8
 
@@ -64,3 +68,46 @@ def keeps_local_clock(local: Instants, universal: Instants) -> bool:
     pauses = gaps >= _NIGHT_HOURS
     has_sessions = 5 * gaps[pauses].sum() > gaps.sum()
     return bool(has_sessions and pauses[offsets[1:] != offsets[:-1]].all())
+
+
+def from_days(days: Floats) -> Instants:
+    """Undo `as_days`, to the millisecond, as a number of days holds no exact hour."""
+    is_known = np.abs(days) < _MOST_DAYS
+    ticks = np.round(np.where(is_known, days, 0) * 86_400_000).astype(np.int64)
+    return np.where(is_known, ticks.astype("datetime64[ms]"), NO_TIME)
+
+
+def time_of_day(instants: Instants) -> np.ndarray:
+    """As timedeltas since midnight."""
+    return np.asarray(instants - instants.astype("datetime64[D]"))
+
+
+def date_part(instants: Instants, part: str) -> Floats:
+    """The year, month (1 to 12), day, weekday (Monday is 1) or hour (0 to 23); NaN for NaT."""
+
+    def since_1970(unit: str) -> Ints:
+        return instants.astype(f"datetime64[{unit}]").astype(np.intp)
+
+    match part:
+        case "year":
+            numbers = since_1970("Y") + 1970
+        case "month":
+            numbers = since_1970("M") % 12 + 1
+        case "day":
+            firsts = instants.astype("datetime64[M]").astype("datetime64[D]")
+            numbers = since_1970("D") - firsts.astype(np.intp) + 1
+        case "weekday":
+            # 1970 began on a Thursday.
+            numbers = (since_1970("D") + 3) % 7 + 1
+        case _:
+            numbers = since_1970("h") % 24
+    return np.where(np.isnat(instants), np.nan, numbers)
+
+
+def in_coarsest_unit(times: Times) -> np.ndarray:
+    """For writing: whole numbers as integers, and dates in the coarsest unit that loses nothing."""
+    if not are_instants(times):
+        are_whole = (times % 1 == 0).all() and (abs(times) < 2**62).all()
+        return times.astype(np.int64) if are_whole else times
+    coarse = (times.astype(f"datetime64[{unit}]") for unit in ("D", "s", "us"))
+    return next(each for each in coarse if ((each == times) | np.isnat(times)).all())

@@ -8,7 +8,9 @@ from cvboot import diagnostics, limits
 from cvboot.arrays import Bools, Ints, Times
 from cvboot.data.calendar import Calendar, find_calendar, mistyped
 from cvboot.data.categories import number_label
+from cvboot.data.cycles import find_cycle
 from cvboot.data.dates import NO_TIME, are_instants
+from cvboot.data.later_times import later_times
 from cvboot.data.order import Order, hint_for_repeats
 from cvboot.data.table import Panel, Table
 from cvboot.errors import DataError
@@ -29,6 +31,33 @@ class Series:
     def times_at(self, steps: Ints) -> Times:
         """Without a time column, the numbers of the rows."""
         return steps + 1.0 if self.times is None else self.times[steps]
+
+    def first(self, count: int) -> "Series":
+        """Its first steps. The calendar stays that of the whole."""
+        if count == len(self.table):
+            return self
+        times = None if self.times is None else self.times[:count]
+        return replace(self, table=self.table.arranged(np.arange(count)), times=times)
+
+    def times_from(self, step: int, count: int) -> Times:
+        """Of `count` steps after one that has a time: the file's own, or else the calendar's.
+
+        Without a calendar, a step past the end has no time.
+        """
+        if self.times is None:
+            return self.times_at(step + np.arange(count))
+        times = np.full(count, NO_TIME if are_instants(self.times) else np.nan)
+        own = self.times[step : step + count]
+        times[: len(own)] = own
+        is_known = ~np.isnan(self.times)
+        unknown = np.isnan(times)
+        for start in np.flatnonzero(unknown & ~np.append(False, unknown[:-1])).tolist():
+            if self.calendar:
+                past = self.times[: step + start][is_known[: step + start]]
+                so_far = replace(self.calendar, steps=self.calendar.steps[: len(past)])
+                later = later_times(past, so_far, count - start)
+                times[start:] = np.where(unknown[start:], later, times[start:])
+        return times
 
     def label(self, step: int) -> str:
         """What a message calls this step."""
@@ -79,6 +108,7 @@ def in_time_order(table: Table, order: Order) -> Series:
         return Series(table.arranged(rows), order.time, ascending)
     at_step = np.full(len(calendar), -1)
     at_step[calendar.steps] = np.arange(len(rows))
+    table = replace(table, cycle=find_cycle(ascending, calendar))
     arranged = table.arranged(np.append(rows, -1)[at_step])
     with_blank = np.append(ascending, NO_TIME if are_instants(times) else np.nan)
     return Series(arranged, order.time, with_blank[at_step], calendar)
@@ -90,15 +120,14 @@ def _in_groups(table: Table, order: Order, groups: Ints) -> Series:
         raise DataError("no_rows", message, "choose another column.")
     if order.time is None:
         rows = np.argsort(groups, kind="stable")
-        return Series(replace(table, panel=Panel(groups, np.argsort(rows))))
+        return Series(replace(table, panel=Panel(groups, _in_turn(groups, rows))))
     times = _known_times(table, order.time, groups >= 0)
     rows = np.lexsort([times, groups])[np.count_nonzero(groups < 0) :]
     distinct, first, ranks = np.unique(times[rows], return_index=True, return_inverse=True)
     follows = np.diff(groups[rows]) == 0
     _refuse_repeats(table, order, times, rows, follows & (np.diff(ranks) == 0))
     calendar = _calendar(table, order.time, distinct, rows[first])
-    steps = np.zeros(len(table), np.intp)
-    steps[rows] = np.arange(len(rows))
+    steps = _in_turn(groups, rows)
     if calendar and follows.any():
         # Groups may take turns, as weekly visits on different weekdays do.
         gaps = np.diff(calendar.steps[ranks])[follows]
@@ -107,7 +136,15 @@ def _in_groups(table: Table, order: Order, groups: Ints) -> Series:
             steps[rows] = calendar.steps[ranks] // stride
         else:
             calendar = None
-    return Series(replace(table, panel=Panel(groups, steps)), order.time, times, calendar)
+    table = replace(table, panel=Panel(groups, steps), cycle=find_cycle(distinct, calendar))
+    return Series(table, order.time, times, calendar)
+
+
+def _in_turn(groups: Ints, rows: Ints) -> Ints:
+    """Steps from 0 in each group, for `rows` that are sorted by group; 0 for any other row."""
+    steps, ascending = np.zeros(len(groups), np.intp), groups[rows]
+    steps[rows] = np.arange(len(rows)) - np.searchsorted(ascending, ascending)
+    return steps
 
 
 def _known_times(table: Table, column: str, needed: Bools) -> Times:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cvboot.arrays import Bools, Ints, Times
 from cvboot.data.categories import Categories, Column, is_missing, take
+from cvboot.data.cycles import Cycle
 from cvboot.data.dates import are_instants, as_days
 from cvboot.data.joins import combinations, read_times
 from cvboot.data.source import ColumnSource, Typed
@@ -51,6 +52,8 @@ class Table:
     panel: Panel | None = None
     # How many rows of each file --where has left out.
     excluded: tuple[int, int] = (0, 0)
+    # That of the calendar of --time, once the rows are in its order.
+    cycle: Cycle | None = None
     _whole: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:

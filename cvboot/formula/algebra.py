@@ -10,7 +10,7 @@ from cvboot.data.table import Table
 from cvboot.errors import UsageError
 from cvboot.formula.sequences import is_sequence, listed
 from cvboot.formula.syntax import Node, arguments, whole_number
-from cvboot.formula.variables import BASES, as_factor, bound
+from cvboot.formula.variables import BASES, as_factor, bound, reads_rows
 from cvboot.phrases import as_argument, as_name, quote
 
 
@@ -172,7 +172,7 @@ def _factor(written: Node, table: Table) -> Factor:
     if written.kind not in ("name", "call"):
         raise _needs_identity(written, "is not a term")
     node = bound(written, table)
-    if not node.columns():
+    if not reads_rows(node):
         raise UsageError("syntax", f"The term {quote(node.text)} uses no column.", "remove it.")
     spelling = written if written.kind == "call" else None
     if node.is_operator("^") and node.args[1].number in range(2, limits.DEGREE + 1):

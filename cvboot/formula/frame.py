@@ -11,7 +11,8 @@ from cvboot.data.categories import Categories, Column, is_missing, number_label,
 from cvboot.data.counts import Needs, Reader, RowCounts, count_rows
 from cvboot.data.dates import compact_dates
 from cvboot.data.table import Table
-from cvboot.errors import DataError
+from cvboot.errors import DataError, UsageError
+from cvboot.formula.calendar_terms import seasons_of_rows
 from cvboot.formula.categorical import as_categories, derived
 from cvboot.formula.evaluate import Value, as_numbers, evaluate, level_code
 from cvboot.formula.syntax import COMPARISONS, Node
@@ -82,6 +83,10 @@ class Frame:
         """
 
         def lookup(node: Node) -> Value | None:
+            if node.is_call("season"):
+                message = f"{node.text} has no value at a point outside the series."
+                hint = "write month(d), weekday(d) or hour(d), and give the date d."
+                raise UsageError("usage", message, hint)
             return points[node.head] if node.kind == "name" else derived(node, lookup)
 
         values = {}
@@ -166,7 +171,7 @@ def _no_complete_row(gaps: Mapping[Node, Bools], table: Table) -> DataError:
     counts = listing(f"{node.text} in {gaps[node].sum():,}" for node in worst)
     message = f"None of the {len(table):,} rows is complete. Values are missing from {counts}."
     hint = "leave out the columns that are mostly empty."
-    if worst[0].columns()[0].lag:
+    if any(column.lag for column in worst[0].columns()):
         hint = "a lag needs that many earlier rows in its own series; use a shorter one."
     return DataError("no_rows", message, hint)
 
@@ -193,13 +198,25 @@ def _read(table: Table, inputs: dict[Node, Column], node: Node) -> Value | None:
     """Look up a column, and note it in `inputs`."""
     if table.time and node.is_operator(*COMPARISONS):
         _refuse_compact_date(table, node)
-    if node.kind != "name" and not (node.is_call("factor") and node.args[0].kind == "name"):
+    if node.is_call("season"):
+        return seasons_of_rows(node, table)
+    if not is_input(node):
         return derived(node, partial(_read, table, inputs))
     if node not in inputs:
-        name = node.columns()[0]
-        column = table.labels(name.head, as_factor=True) if node.args else table.column(name.head)
-        inputs[node] = take(column, table.earlier(name.lag)) if name.lag else column
+        column, lag = read_input(node, table), node.columns()[0].lag
+        inputs[node] = take(column, table.earlier(lag)) if lag else column
     return inputs[node]
+
+
+def is_input(node: Node) -> bool:
+    """Whether it is read straight from the table: a name, or factor() of one."""
+    return node.kind == "name" or (node.is_call("factor") and node.args[0].kind == "name")
+
+
+def read_input(node: Node, table: Table) -> Column:
+    """Such a node on each of the table's rows, without its lag."""
+    name = node.columns()[0].head
+    return table.labels(name, as_factor=True) if node.args else table.column(name)
 
 
 def _refuse_compact_date(table: Table, comparison: Node) -> None:

@@ -25,12 +25,12 @@ from cvboot.formula.response import (
 from cvboot.formula.scales import untransformed
 from cvboot.formula.syntax import Node
 from cvboot.formula.terms import Formula, build_formula, parse_formula, split_at_bar
-from cvboot.formula.variables import FACTORS, OF_FACTORS
+from cvboot.formula.variables import FACTORS, OF_FACTORS, SERIES_FUNCTIONS
 
 
 def has_lag(trees: Iterable[Node]) -> bool:
-    """Whether formulas or statistics, as written, read earlier rows."""
-    return any(part.is_call("lag") for tree in trees for part in tree.walk())
+    """Whether formulas or statistics, as written, need the rows in order."""
+    return any(part.is_call(*SERIES_FUNCTIONS) for tree in trees for part in tree.walk())
 
 
 @dataclass(frozen=True)
@@ -83,14 +83,26 @@ class Formulas:
         return Wanted([name for name in names if name != "."], factors, all_columns="." in names)
 
     def on(
-        self, table: Table, support: Support, reserved: Sequence[str], others: Iterable[Node] = ()
+        self,
+        table: Table,
+        support: Support,
+        reserved: Sequence[str],
+        others: Iterable[Node] = (),
+        forecasts: bool = False,
     ) -> "ModelFrame":
-        """`.` leaves out the time and the `reserved` labels. Rows also need values for `others`."""
+        """`.` leaves out the time and the `reserved` labels. Rows also need values for `others`.
+
+        Only a run that `forecasts` can undo the differences of a response.
+        """
         labels = [*reserved, self.by] if self.by else reserved
         left_out = {part for name in labels for part in table.parts(name, ":")}
         left_out.update(table.parts(table.time, ",") if table.time else ())
         left_out.update([table.resolve(self.weights)] if self.weights else ())
         formulas = [build_formula(tree, table, left_out) for tree in self.trees]
+        if forecasts:
+            others = [*others, *(node for each in formulas for node in each.past_responses)]
+        else:
+            _refuse_differences(self.trees)
         scored = scored_response(formulas, support)
         nodes = [scored, *(node for formula in formulas for node in formula.nodes), *others]
         frame = gather(table, nodes, self.weights, totals_of(scored))
@@ -100,6 +112,15 @@ class Formulas:
                 factor = rewrite.polynomial_factor(formula, self.poly, frame, table)
                 formulas[at] = rewrite.with_degree(formula, factor, highest)
         return ModelFrame(table, formulas, self.degrees, frame, scored, response)
+
+
+def _refuse_differences(trees: Iterable[Node]) -> None:
+    for response in (tree.args[0] for tree in trees):
+        options.refuse(
+            response.is_call("diff"),
+            f"Only lfo can undo the differences in the response {response.text}.",
+            f"use lfo; or to model the changes themselves, write I({response.text}).",
+        )
 
 
 @dataclass(frozen=True)

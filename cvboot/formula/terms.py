@@ -8,6 +8,7 @@ from cvboot.data.table import Table
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import UsageError
 from cvboot.formula.algebra import Algebra, Factor, Term
+from cvboot.formula.differences import carried_part, lag_weights, lagged, undifferenced
 from cvboot.formula.evaluate import require_listed
 from cvboot.formula.syntax import Node, arguments, parse
 from cvboot.formula.variables import FORMULA_FUNCTIONS, bound, is_learned
@@ -25,6 +26,8 @@ class Formula:
     offsets: tuple[Node, ...] = ()
     # How many of the leading terms stood after a bar.
     n_fixed_effects: int = 0
+    # The lag of each diff() around `response`. The past that they take away is the last offset.
+    differences: tuple[int, ...] = ()
 
     @property
     def factors(self) -> list[Factor]:
@@ -45,12 +48,38 @@ class Formula:
 
     def lags_response(self, node: Node) -> list[int]:
         """The lags at which `node` reads a column of the response."""
-        own = {column.head for column in self.response.columns()}
+        own = own_columns(self.response)
         return [column.lag for column in node.columns() if column.head in own and column.lag]
 
     @property
     def is_autoregressive(self) -> bool:
-        return any(map(self.lags_response, self.predictors))
+        """Whether its right side, as written, reads the response's past."""
+        written = self.predictors[:-1] if self.differences else self.predictors
+        return any(map(self.lags_response, written))
+
+    @property
+    def past_responses(self) -> list[Node]:
+        """The lags in terms such as diff(lag(y)), of which a forecast may know only some."""
+        sums = (lag_weights(node, self.response) or {} for node in self.predictors)
+        return [lagged(self.response, lag) for each in sums if len(each) > 1 for lag in each]
+
+
+def own_columns(response: Node) -> set[str]:
+    """The columns that a response reads on its own row."""
+    return {column.head for column in response.columns() if not column.lag}
+
+
+def bound_response(tree: Node, table: Table) -> tuple[Node, tuple[int, ...]]:
+    """A formula's response without any diff() around it, and the lags of those differences."""
+    level, differences = undifferenced(tree.args[0])
+    response = bound(level, table)
+    if not own_columns(response):
+        message = f"The response {quote(response.text)} is not a value of the row itself."
+        raise UsageError("syntax", message, "put a column, without lag(), left of ~.")
+    if differences and (is_learned(response) or response.is_call("cbind")):
+        message = f"The differences in {quote(tree.args[0].text)} cannot be undone."
+        raise UsageError("syntax", message, "take them of a column or its log: diff(log(y)).")
+    return response, differences
 
 
 def parse_formula(text: str) -> Node:
@@ -64,19 +93,19 @@ def parse_formula(text: str) -> Node:
 
 def build_formula(tree: Node, table: Table, reserved: Collection[str]) -> Formula:
     """`reserved` columns shape the folds or the order, so `.` leaves them out."""
-    response = bound(tree.args[0], table)
-    own = {column.head for column in response.columns()}
-    if not own or any(column.lag for column in response.columns()):
-        message = f"The response {quote(response.text)} is not a value of the row itself."
-        raise UsageError("syntax", message, "put a column, without lag(), left of ~.")
+    response, differences = bound_response(tree, table)
+    own = own_columns(response)
     right, bar = split_at_bar(tree)
     effects = Algebra(table, []).fixed_effects(bar) if bar else []
     taken = {*own, *reserved, *(c.head for term in effects for f in term for c in f.node.columns())}
     algebra = Algebra(table, [name for name in table.names if name not in taken])
     terms = sorted(algebra.expand(right), key=len)
     offsets = tuple(_offset(term) for term in terms if _has_offset(term))
-    kept = [term for term in terms if not _is_just(term, response)]
-    found = [diagnostics.response_dropped(response.text)] if len(kept) < len(terms) else []
+    if differences:
+        offsets += (carried_part(response, differences, tree.args[0].text),)
+    written = bound(tree.args[0], table)
+    kept = [term for term in terms if not _is_just(term, written)]
+    found = [diagnostics.response_dropped(written.text)] if len(kept) < len(terms) else []
     formula = Formula(
         tree.text,
         response,
@@ -85,10 +114,11 @@ def build_formula(tree: Node, table: Table, reserved: Collection[str]) -> Formul
         tuple(found),
         offsets,
         len(effects),
+        differences,
     )
     # Either count, with the total that a prediction is given, would tell the other.
     for outcome in response.args if response.is_call("cbind") else [response]:
-        _refuse_leak(formula, {column.head for column in outcome.columns()})
+        _refuse_leak(formula, own_columns(outcome))
     return formula
 
 

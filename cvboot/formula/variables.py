@@ -11,6 +11,8 @@ from cvboot import limits
 from cvboot.data.dates import as_days
 from cvboot.data.table import Table
 from cvboot.errors import UsageError
+from cvboot.formula.calendar_terms import DATE_FUNCTIONS, bound_season, of_date, with_numbers
+from cvboot.formula.differences import differenced, undifferenced
 from cvboot.formula.sequences import is_sequence, listed
 from cvboot.formula.syntax import COMPARISONS, Node, arguments, whole_number
 from cvboot.phrases import quote
@@ -22,8 +24,29 @@ BASES = ("poly", "ns", "bs")
 SCALERS = ("scale", "center")
 RECODERS = ("impute", "lump")
 # Those that need only a row's own values, and so serve --where too.
-ROW_FUNCTIONS = (*FACTORS, "relevel", "addNA", "cut", "is.na", "c", "seq", "as.Date")
-FORMULA_FUNCTIONS = (*ROW_FUNCTIONS, *BASES, *SCALERS, *RECODERS, "lag", "offset", "cbind")
+ROW_FUNCTIONS: tuple[str, ...] = (
+    *FACTORS,
+    "relevel",
+    "addNA",
+    "cut",
+    "is.na",
+    "c",
+    "seq",
+    "as.Date",
+)
+ROW_FUNCTIONS += DATE_FUNCTIONS
+# Those that need the rows in order.
+SERIES_FUNCTIONS = ("lag", "diff", "season")
+FORMULA_FUNCTIONS = (
+    *ROW_FUNCTIONS,
+    *BASES,
+    *SCALERS,
+    *RECODERS,
+    *SERIES_FUNCTIONS,
+    "offset",
+    "cbind",
+)
+_KEEP_LABELS = (*FACTORS, *OF_FACTORS, "levels", "is.na", "impute")
 # The call that stands for what impute() reads, whose missing values cost no row.
 WITH_GAPS = "with gaps"
 _DEFAULTS = {"pi": math.pi, "T": 1.0, "F": 0.0, "Inf": math.inf}
@@ -32,7 +55,8 @@ _DEFAULTS = {"pi": math.pi, "T": 1.0, "F": 0.0, "Inf": math.inf}
 def bound(node: Node, table: Table, lag: int = 0) -> Node:
     """The node with its names as in the header, I() removed, and lags moved onto the columns.
 
-    So lag(log(y)) and log(lag(y)) become the same node. Ranges and dates become numbers.
+    So lag(log(y)) and log(lag(y)) become the same node. Ranges and dates become numbers, and
+    diff(x) becomes x - lag(x).
     """
     if node.kind == "name":
         if node.head in _DEFAULTS and node.head not in table.names:
@@ -44,9 +68,18 @@ def bound(node: Node, table: Table, lag: int = 0) -> Node:
         given = arguments(node, "x", "k")
         steps = whole_number(given["k"], "lag", 0, limits.SERIES_STEPS) if "k" in given else 1
         return replace(bound(given["x"], table, lag + steps), text=node.text)
+    if node.is_call("diff"):
+        inner, lags = undifferenced(node)
+        return differenced(bound(inner, table, lag), lags, node.text)
+    if node.is_call("season"):
+        return bound_season(node, table)
     if node.is_call("as.Date"):
         return _date(arguments(node, "x")["x"])
     node = _with_plain_factor(node).map(lambda operand: bound(operand, table, lag))
+    if node.is_call(*DATE_FUNCTIONS):
+        return of_date(node, table)
+    if not node.is_call(*_KEEP_LABELS):
+        node = with_numbers(node)
     if is_sequence(node):
         return replace(node, kind="call", head="c", args=listed(node))
     if node.is_operator(*COMPARISONS) and any(_is_date(arg, table) for arg in node.args):
@@ -84,14 +117,13 @@ def _date(node: Node) -> Node:
     raise UsageError("syntax", f"{quote(node.text)} is not a date.", "write it like '2024-01-31'.")
 
 
-def lagged(node: Node, steps: int) -> Node:
-    if node.kind == "name":
-        return replace(node, lag=node.lag + steps)
-    return node.map(lambda operand: lagged(operand, steps))
-
-
 def has_call(node: Node, *names: str) -> bool:
     return any(part.is_call(*names) for part in node.walk())
+
+
+def reads_rows(node: Node) -> bool:
+    """Whether it is more than a constant."""
+    return bool(node.columns()) or has_call(node, "season")
 
 
 def is_learned(node: Node) -> bool:
@@ -113,5 +145,5 @@ def fixed_parts(node: Node) -> list[Node]:
     if node.is_call("impute"):
         return [to_impute(node)]
     if not is_learned(node) and not node.is_operator("=") and not node.is_call("cbind"):
-        return [node] if node.columns() else []
+        return [node] if reads_rows(node) else []
     return [part for operand in node.operands for part in fixed_parts(operand)]

@@ -11,7 +11,7 @@ import numpy as np
 from cvboot.errors import UsageError
 from cvboot.formula.evaluate import Value, numeric
 from cvboot.formula.syntax import Node, name_argument, parse
-from cvboot.models.families import FAMILIES
+from cvboot.models.families import FAMILIES, GAUSSIAN
 from cvboot.phrases import quote, suggest
 from cvboot.report.baseline import Baseline
 from cvboot.report.conditions import (
@@ -27,14 +27,20 @@ from cvboot.report.conditions import (
 )
 from cvboot.report.document import number
 from cvboot.report.envelope import Document, dig
-from cvboot.validation.metrics import METRICS
+from cvboot.validation.metrics import METRICS, metrics_of
 
 _ROW_COUNTS = ("rows_read", "rows_used", "rows_dropped", "rows_unscored", "rows_excluded")
 # Where each value is: in the result, in its best model, or in a statistic.
 _OF_RUNS = {name: ("data", name) for name in _ROW_COUNTS} | {"groups_absent": ("groups_absent",)}
-_OF_COMPARISONS = {"nested": ("nested", "estimate")} | {
+_OF_COMPARISONS: dict[str, tuple[str, ...]] = {"nested": ("nested", "estimate")} | {
     f"test.{name}": ("test_data", name) for name in _ROW_COUNTS
 }
+_BENCHMARKS = ("last_value", "last_season")
+_OF_COMPARISONS |= {
+    f"{benchmark}.{metric.key}": (benchmark, "metrics", metric.key)
+    for benchmark in _BENCHMARKS
+    for metric in metrics_of(GAUSSIAN)
+} | {f"{benchmark}.coverage": (benchmark, "coverage") for benchmark in _BENCHMARKS}
 _OF_MODELS = {metric.key: ("metrics", metric.key) for metric in METRICS.values()} | {
     name: (name,) for name in ("coverage", "degree", "in_sample", "test")
 }
@@ -71,6 +77,8 @@ class Checks:
         if self.baseline:
             wanted = [value for value in self._values if is_of_baseline(value)]
             names = {value.head.removeprefix(BASELINE) for value in wanted}
+            # A benchmark's score depends on the same settings as a model's.
+            names |= {name.partition(".")[2] for name in names if name.startswith(_BENCHMARKS)}
             earlier = self.baseline.comparable_with(document, names)
         values = _Values(document, earlier)
         outcomes = [values.outcome(condition) for condition in self.conditions]

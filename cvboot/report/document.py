@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Floats, Ints, Times
 from cvboot.data.counts import RowCounts
+from cvboot.data.dates import are_instants, in_coarsest_unit
 from cvboot.diagnostics import Diagnostic
 from cvboot.models.fit import FitSummary
 from cvboot.report.envelope import Document
 from cvboot.resampling.results import BootstrapResult, Interval, Statistic
 from cvboot.validation.metrics import metrics_of
-from cvboot.validation.results import CVResult, FoldScores, ModelResult, Score
+from cvboot.validation.results import CVResult, FoldScores, ModelResult, Score, SeriesResult
 
 Findings = CVResult | BootstrapResult
 
@@ -86,12 +87,32 @@ def _comparison(result: CVResult) -> Document:
             "wins": list(result.nested.wins)
         }
     if result.future:
-        naive = result.future.last_value
-        document["level"] = result.future.level
-        document["last_value"] = (
-            _score(naive.score, result) | _forecasts(naive) | _difference(naive)
-        )
+        document |= _future(result.future, result)
     return document
+
+
+def _future(future: SeriesResult, result: CVResult) -> Document:
+    document: Document = {"level": future.level, "last_season": None}
+    for name, naive in future.benchmarks.items():
+        document[name] = _score(naive.score, result) | _forecasts(naive) | _difference(naive)
+    ahead = future.forecast
+    if isinstance(ahead, str):
+        return document | {"forecast": None, "forecast_reason": ahead}
+    rows = zip(
+        _times(ahead.times), *map(_numbers, (ahead.mean, ahead.lower, ahead.upper)), strict=True
+    )
+    steps = [
+        {"horizon": horizon, "time": time, "mean": mean, "lower": lower, "upper": upper}
+        for horizon, (time, mean, lower, upper) in enumerate(rows, 1)
+    ]
+    return document | {"forecast": steps, "forecast_reason": None}
+
+
+def _times(times: Times) -> list[str | float | None]:
+    """Numbers, or dates in ISO 8601; null where a step has no time."""
+    short = in_coarsest_unit(times)
+    values = short.astype(str) if are_instants(times) else short
+    return list(np.where(np.isnan(times), np.array(None), values.astype(object)).tolist())
 
 
 def _score(score: Score, result: CVResult) -> Document:

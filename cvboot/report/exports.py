@@ -11,7 +11,8 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from cvboot import parallel
-from cvboot.arrays import Floats, Ints, Times
+from cvboot.arrays import Floats, Ints
+from cvboot.data.dates import in_coarsest_unit
 from cvboot.report.formatting import escape_controls
 from cvboot.report.outputs import OutputFile
 from cvboot.resampling.results import BootstrapResult
@@ -123,19 +124,7 @@ def _predictions(result: CVResult, model: ModelResult, predictions: Predictions)
         }
     if result.future:
         lower, upper = predictive.interval(result.future.level)
-        columns["time"] = _times(result.future.series.times_at(result.future.steps[rows]))
+        columns["time"] = in_coarsest_unit(result.future.series.times_at(result.future.steps[rows]))
         columns["horizon"] = np.full(len(rows), predictions.horizon)
         columns["lower"], columns["upper"] = _numbers(lower), _numbers(upper)
     return columns
-
-
-def _times(times: Times) -> Any:
-    """Dates in the coarsest unit that loses nothing."""
-    if times.dtype.kind != "M":
-        return (
-            times.astype(np.int64)
-            if (times % 1 == 0).all() and (abs(times) < 2**62).all()
-            else times
-        )
-    coarse = (times.astype(f"datetime64[{unit}]") for unit in ("D", "s", "us"))
-    return next(each for each in coarse if (each == times).all())

@@ -1,20 +1,21 @@
 """lfo: fit the past, forecast the future, move on one step."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cvboot import diagnostics
+from cvboot.data.counts import RowCounts
 from cvboot.data.order import Order, check_file_order
 from cvboot.data.series import Series, in_time_order
 from cvboot.data.source import Wanted
 from cvboot.data.table import Table
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import DataError, NotEstimable, attempt
-from cvboot.formula.frame import gather
 from cvboot.formula.model_frame import Formulas, ModelFrame
+from cvboot.formula.syntax import Node
+from cvboot.formula.terms import bound_response, own_columns
 from cvboot.models.ar.fit import with_ar_errors
 from cvboot.models.degree_path import DegreePath, fit_path
 from cvboot.models.families import GAUSSIAN
@@ -23,15 +24,15 @@ from cvboot.models.spec import Attempt, ModelSpec
 from cvboot.options import refuse
 from cvboot.phrases import counted
 from cvboot.splits.origins import Origins, RollingOrigin
-from cvboot.validation.benchmarks import last_value
+from cvboot.validation.benchmarks import LAST_SEASON, LAST_VALUE, benchmarks
 from cvboot.validation.candidates import Candidate, unscored_results
 from cvboot.validation.comparison import none_estimable, rank, with_gap
+from cvboot.validation.final_forecast import final_forecast
 from cvboot.validation.held_out import predict_held_out
 from cvboot.validation.horizons import Forecaster, score_horizons
 from cvboot.validation.results import CVResult, ModelResult, SeriesResult
 from cvboot.validation.task import HeldOut, OriginTask, Scoring
 
-_LAST_VALUE = "last value"
 _UNSEEN = NotEstimable("it needs a category not seen so far, or a value inside a hole")
 
 
@@ -58,13 +59,13 @@ class LeaveFutureOut:
 
     def __call__(self, table: Table) -> CVResult:
         order = Order(self.plan.time, by=self.formulas.by)
-        series = in_time_order(table, order)
-        model_frame = self.formulas.on(series.table, GAUSSIAN.support, []).simplified()
-        frame, response, longest_lag = (
-            model_frame.frame,
-            model_frame.response,
-            _longest_lag(model_frame),
-        )
+        whole = in_time_order(table, order)
+        observed = _observed_steps(self.formulas.trees, whole.table)
+        series = whole.first(observed)
+        model_frame = self.formulas.on(series.table, GAUSSIAN.support, [], forecasts=True)
+        model_frame = model_frame.simplified()
+        frame, response = model_frame.frame, model_frame.response
+        longest_lag = _longest_lag(model_frame)
         notes = [*model_frame.diagnostics, *check_file_order(table, order, frame.plain_columns)]
         candidates = list(self._candidates(model_frame))
         models = dict(zip(candidates, unscored_results(candidates, self.scoring), strict=True))
@@ -89,17 +90,20 @@ class LeaveFutureOut:
         forecasters: dict[Hashable, Forecaster] = {
             key: Forecaster(models[key], held) for key, held in forecasts.items()
         }
-        forecasters[_LAST_VALUE] = _last_value(model_frame, origins)
+        naive = benchmarks(model_frame, series, origins, self.formulas.weights)
+        forecasters.update(naive.items())
         scored = score_horizons(forecasters, response, origins, self.scoring, self.level)
         ranking = rank(
             [scored.results.get(key, model) for key, model in models.items()], scored.accumulator
         )
-        naive = with_gap(
-            scored.results[_LAST_VALUE], ranking.models[ranking.best], scored.accumulator
-        )
+        best = ranking.models[ranking.best]
+        gaps = {name: with_gap(scored.results[name], best, scored.accumulator) for name in naive}
+        task = OriginTask(candidates[ranking.best].path, self.scoring, origins)
+        forecast = final_forecast(task, whole, self.formulas.weights, self.level)
+        counts = frame.counts(series.table, unscored=scored.rows_unscored)
         return CVResult(
             description=origins.description,
-            rows=frame.counts(series.table, unscored=scored.rows_unscored),
+            rows=_with_future_rows(counts, whole.table, observed),
             response=response,
             file_rows=series.table.file_rows(frame.rows),
             family=GAUSSIAN,
@@ -111,7 +115,10 @@ class LeaveFutureOut:
             diagnostics=list(dict.fromkeys([*notes, *ranking.diagnostics])),
             fold_noun="origin",
             lists_folds=self.per_fold,
-            future=SeriesResult(series, frame.rows, self.level, naive),
+            future=SeriesResult(
+                series, frame.rows, self.level, gaps[LAST_VALUE], gaps.get(LAST_SEASON), forecast
+            ),
+            remarks=model_frame.remarks,
         )
 
     def _candidates(self, model_frame: ModelFrame) -> Iterator[Candidate]:
@@ -119,9 +126,10 @@ class LeaveFutureOut:
         least_squares = ModelSpec(refit=self.refit, needs_noise=self.scoring.metric.needs_spread)
         for formula in model_frame.formulas:
             orders = list(self.orders) or [0 if formula.is_autoregressive else 1]
+            lags = [lag for node in formula.predictors for lag in formula.lags_response(node)]
             refuse(
                 self.scoring.is_student
-                and (orders != [0] or (formula.is_autoregressive and self.plan.horizon > 1)),
+                and (orders != [0] or any(lag < self.plan.horizon for lag in lags)),
                 "--predictive t is exact only for least squares with known predictors.",
                 "add --ar 0, and with a lagged response forecast one step.",
             )
@@ -149,23 +157,27 @@ def _longest_lag(model_frame: ModelFrame) -> int:
     return max(column.lag for node in nodes for column in node.columns())
 
 
-def _last_value(model_frame: ModelFrame, origins: Origins) -> Forecaster:
-    """From every known response, also where a model lacks a predictor."""
-    node, table, y = (
-        model_frame.scored,
-        model_frame.table,
-        model_frame.response.values,
+def _observed_steps(trees: Sequence[Node], table: Table) -> int:
+    """The steps up to the last response. Any rows after it are the future, and so no holes."""
+    names = own_columns(bound_response(trees[0], table)[0])
+    known = np.flatnonzero(np.logical_and.reduce([table.has_value(name, False) for name in names]))
+    return int(known[-1]) + 1 if len(known) else len(table)
+
+
+def _with_future_rows(counts: RowCounts, whole: Table, observed: int) -> RowCounts:
+    """Rows of the future were read, and are set aside rather than dropped."""
+    future = len(whole) - observed
+    if whole.rows is not None:
+        future = int(np.count_nonzero(whole.rows[observed:] >= 0))
+    if not future:
+        return counts
+    note = f"Took the last {counted(future, 'row')}, with no response, as the future."
+    return replace(
+        counts,
+        read=counts.read + future,
+        excluded=counts.excluded + future,
+        notes=[*counts.notes, note],
     )
-    with suppress(DataError):
-        frame = gather(table, [node])
-        known = frame.values.get(node)
-        if isinstance(known, np.ndarray) and len(frame) > len(y):
-            y, origins = (
-                known,
-                Origins.at(origins.seen, frame.rows, len(table), origins.horizon, origins.window),
-            )
-    result = ModelResult(_LAST_VALUE, f"{node.text} ~ lag({node.text})")
-    return Forecaster(result, HeldOut(last_value(y, origins), np.zeros(0)), is_benchmark=True)
 
 
 def _set_aside_hopeless(

@@ -14,7 +14,8 @@ from cvboot.arrays import EVERY_ROW, Bools, Floats, Ints
 from cvboot.errors import NotEstimable, attempt
 from cvboot.formula.design import Design
 from cvboot.formula.learned import leave_one_out_classes
-from cvboot.models.ar.forecast import OriginFits, feedback_columns, forecast
+from cvboot.models.ar.feedback import Feedback
+from cvboot.models.ar.forecast import OriginFits, forecast
 from cvboot.models.degree_path import DegreePath
 from cvboot.models.fit import Fit, FitSummary, with_ar
 from cvboot.models.r_factor import RFactor, factorise
@@ -125,7 +126,7 @@ def by_running_sums(task: Task) -> Predicted | None:
         return None
     origins, (held,) = task.origins, task.blank()
     rss, log_det = np.full((2, len(origins) if scoring.keeps_train_scores else 0), np.nan)
-    feedback = feedback_columns(path.design, origins.horizon)
+    feedback = Feedback.of(path.design, origins.horizon)
 
     def keep(which: Ints, fits: OriginFits, sure: Bools) -> None:
         if path.spec.needs_noise:

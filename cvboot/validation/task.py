@@ -10,7 +10,8 @@ from cvboot import options
 from cvboot.arrays import Bools, Floats, Index, Rows
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import NotEstimable
-from cvboot.models.ar.forecast import OriginFits, feedback_columns, forecast
+from cvboot.models.ar.feedback import Feedback
+from cvboot.models.ar.forecast import OriginFits, forecast
 from cvboot.models.degree_path import DegreePath, too_few_rows
 from cvboot.models.families import Family
 from cvboot.models.fit import Fit, FitSummary, predict
@@ -176,7 +177,7 @@ class OriginTask(Task):
     def _forecast(self, fit: Fit, split: int) -> Predictive:
         is_student, horizon = self.scoring.is_student, self.origins.horizon
         at_origin = OriginFits.of_one(fit, int(self.origins.seen[split]), is_student)
-        feedback = feedback_columns(self.path.design, horizon)
+        feedback = Feedback.of(self.path.design, horizon)
         by_horizon = Predictive.blank(fit.family, (horizon,), is_student)
         for step, ahead in enumerate(
             forecast(at_origin, self.origins, np.array([[split]]), feedback)

@@ -1,20 +1,18 @@
 """Forecasts from models fitted at many origins, however they were fitted."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
-from cvboot.errors import UsageError
-from cvboot.formula.columns import Monomial, Variable
-from cvboot.formula.design import Basis, Design
-from cvboot.formula.variables import lagged
+from cvboot.formula.design import Basis
 from cvboot.models import statsmodels_fits
+from cvboot.models.ar.feedback import Feedback
 from cvboot.models.fit import ArErrors, Fit
 from cvboot.models.linalg import is_estimable, quadratic_form
 from cvboot.models.predictive import Predictive
-from cvboot.phrases import quote
 from cvboot.splits.origins import Origins
 
 # Errors further back than this tell next to nothing about the state after a hole.
@@ -85,79 +83,52 @@ def _state(errors: ArErrors, seen: int) -> tuple[Floats, Floats]:
     return weights @ errors.residuals[-len(recent) :], unexplained
 
 
-def feedback_columns(design: Design, horizon: int) -> dict[int, int]:
-    """For each lag shorter than the horizon, the column that must take the model's own forecast."""
-    formula, columns = design.formula, {}
-    for at, column in enumerate(design.columns):
-        nodes = [variable.node for variable, _ in column.monomial.powers]
-        nodes += [node for node, _ in column.monomial.levels]
-        lag = min((lag for node in nodes for lag in formula.lags_response(node)), default=horizon)
-        if lag < horizon:
-            own = Variable(lagged(formula.response, lag))
-            if column.monomial != Monomial(frozenset([(own, 1)])):
-                message = (
-                    f"{horizon} steps ahead, {quote(column.name)} is itself a forecast, and the "
-                    "model is not linear in it."
-                )
-                hint = f"use plain lag({formula.response.text}, k) terms, or --horizon {lag}."
-                raise UsageError("usage", message, hint)
-            columns[lag] = at
-    return columns
-
-
 def forecast(
-    fits: OriginFits, origins: Origins, which: Ints, feedback: Mapping[int, int]
+    fits: OriginFits, origins: Origins, which: Ints, feedback: Feedback
 ) -> Iterator[Predictive]:
     """One predictive for each horizon, shaped like `which`; NaN where there is no forecast.
 
-    The mean h steps ahead is x·β plus the error that the AR recursion expects, and the variance
-    σ²(ψ₀² + … + ψ²ₕ₋₁), where ψ is the response to a unit shock, through any lagged response too.
+    A row of weight w is y = offset + x·β + u/√w, where u is the AR process. The mean h steps ahead
+    takes the u that the recursion expects. The variance is σ²(ψ₀² + … + ψ²ₕ₋₁), where ψ is the
+    reaction to each shock since the origin, through any lagged response too.
     """
     basis, order = fits.basis, fits.ar.shape[-1]
-    lag_slopes = {
-        lag: fits.coefficients[..., at] / _unit(basis, at) for lag, at in feedback.items()
-    }
-    # The last axis follows the expected error, a unit shock, and each entry of the state.
-    seeds = np.concatenate([np.zeros((order, 1)), np.eye(order)], axis=1)
+    slopes = feedback.slopes(basis, fits.coefficients)
+    # One shock can stand for all, unless rows of unequal weight pass it on.
+    shocks = origins.horizon if feedback and basis.response.weights is not None else 1
+    # The last axis follows the expected u, the unit shocks, and each entry of the state.
+    seeds = np.concatenate([np.zeros((order, shocks)), np.eye(order)], axis=1)
     errors = np.concatenate(
-        [fits.state[..., None], np.broadcast_to(seeds, (*which.shape, order, order + 1))], -1
+        [fits.state[..., None], np.broadcast_to(seeds, (*which.shape, *seeds.shape))], -1
     )
     rss = np.where(fits.rss > 0, fits.rss, np.nan)
     means: list[Floats] = []
-    responses: list[Floats] = []
-    variance = np.zeros(which.shape)
+    reactions: deque[Floats] = deque(maxlen=max(slopes, default=0))
+    from_shocks = np.zeros(which.shape)
     for step in range(origins.horizon):
         error = np.einsum("...i,...ij->...j", fits.ar, errors)
-        error[..., 1] += step == 0
+        if step < shocks:
+            error[..., 1 + step] += 1
         errors = np.concatenate([error[..., None, :], errors], axis=-2)[..., :order, :]
         rows = origins.targets(which, step + 1)
-        x = basis.predict_block(rows)
-        response = error[..., 1:]
-        for lag in (lag for lag in feedback if lag <= step):
-            x[feedback[lag]] = _working(basis, feedback[lag], means[-lag])
-            response = response + lag_slopes[lag][..., None] * responses[-lag]
-        x = np.moveaxis(x, 0, -1)
-        mean = basis.centre + np.einsum("...j,...j->...", x, fits.coefficients) + error[..., 0]
+        variances = basis.response.variances_at(rows)
+        x = np.moveaxis(feedback.predictors(basis, rows, means), 0, -1)
+        mean = basis.centre + np.einsum("...j,...j->...", x, fits.coefficients)
+        mean += feedback.offset(rows, means) + error[..., 0] * np.sqrt(variances)
         if fits.null.size:
             mean[~is_estimable(x[..., None, :], fits.null)[..., 0]] = np.nan
         means.append(np.where(rows < 0, np.nan, mean))
-        responses.append(response)
-        variance = variance + np.square(response[..., 0])
-        if fits.inverse_gram is None:
-            total = variance + quadratic_form(fits.state_covariance, response[..., 1:])
-            yield Predictive.normal(means[-1], np.sqrt(rss / fits.n * total))
-        else:
+        if fits.inverse_gram is not None:
             leverage = quadratic_form(fits.inverse_gram, x)
-            yield Predictive.student(means[-1], rss, fits.n - fits.rank, 1 + leverage)
-
-
-def _working(basis: Basis, column: int, values: Floats) -> Floats:
-    """What a column that is linear in one variable would hold at these values."""
-    ((variable, raw, _),) = basis.design.plan[0][column].powers
-    polynomials = basis.polynomials[variable]
-    return values / polynomials.size if raw else polynomials.linear(values)
-
-
-def _unit(basis: Basis, column: int) -> Floats:
-    ((variable, raw, _),) = basis.design.plan[0][column].powers
-    return basis.polynomials[variable].size if raw else basis.polynomials[variable].spread
+            yield Predictive.student(means[-1], rss, fits.n - fits.rank, variances + leverage)
+            continue
+        reaction = error[..., 1:]
+        if shocks > 1:
+            reaction, variances = reaction * np.sqrt(variances)[..., None], 1.0
+        for lag in (lag for lag in slopes if lag <= step):
+            reaction = reaction + slopes[lag][..., None] * reactions[-lag]
+        reactions.append(reaction)
+        squares = np.einsum("...j,...j->...", reaction[..., :shocks], reaction[..., :shocks])
+        from_shocks = squares if shocks > 1 else from_shocks + squares
+        total = from_shocks + quadratic_form(fits.state_covariance, reaction[..., shocks:])
+        yield Predictive.normal(means[-1], np.sqrt(rss / fits.n * total * variances))

@@ -1,0 +1,129 @@
+"""month(), weekday(), hour(), year() and season(): how they are bound, and their values.
+
+Alone, the first three are categories. Inside arithmetic or a comparison they are numbers, so that
+month(d) == 12, hour(d) < 6 and sin(2 * pi * hour(d) / 24) mean what they say.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cvboot import limits
+from cvboot.arrays import Ints, Times
+from cvboot.data.categories import Categories, Column
+from cvboot.data.dates import MONTHS, WEEKDAYS, compact_dates, date_part, from_days
+from cvboot.data.table import Table
+from cvboot.errors import DataError, UsageError
+from cvboot.formula.evaluate import Lookup, numeric
+from cvboot.formula.syntax import COMPARISONS, Node, arguments, whole_number
+from cvboot.phrases import quote
+
+# The levels of each category, and the number that its first stands for.
+_LEVELS = {"month": (MONTHS, 1), "weekday": (WEEKDAYS, 1), "hour": ([*map(str, range(24))], 0)}
+DATE_FUNCTIONS = (*_LEVELS, "year")
+# Calls that only binding makes: one of those categories as a number; 20240131 as a date.
+AS_NUMBER, _COMPACT = "as number", "compact date"
+_FULL_NAMES = {
+    "month": "january february march april may june july august september october november "
+    "december",
+    "weekday": "monday tuesday wednesday thursday friday saturday sunday",
+}
+
+
+def of_date(call: Node, table: Table) -> Node:
+    """Check a call of `DATE_FUNCTIONS` whose argument is bound."""
+    date = arguments(call, "date")["date"]
+    names = [column.head for column in date.columns()]
+    # A sum of a date and some days is a date too.
+    is_plain = date.kind == "name" or date.is_operator("+")
+    if is_plain and sum(map(table.holds_dates, names)) == 1:
+        return replace(call, args=(date,))
+    whole = table.typed(date.head) if date.kind == "name" else None
+    if isinstance(whole, np.ndarray) and compact_dates(whole.astype(float)) is not None:
+        return replace(call, args=(Node("call", _COMPACT, (date,), text=date.text),))
+    message = f"In {quote(call.text)}, {date.text} is not a column of dates."
+    hint = "if it holds dates, give their --date-format, such as %d/%m/%Y."
+    if not isinstance(whole, Categories):
+        own = date.text if call.head == "year" else f"factor({date.text})"
+        hint = f"give a column of dates; or if this is the {call.head} already, write {own}."
+    raise DataError("bad_date", message, hint)
+
+
+def with_numbers(node: Node) -> Node:
+    """A bound node that computes with its operands, with any calendar categories as numbers."""
+    calls = [operand for operand in node.operands if operand.is_call(*_LEVELS)]
+    if not calls:
+        return node
+    if node.is_operator(*COMPARISONS, "%in%"):
+        node = node.map(lambda side: _as_compared(side, calls[0]))
+    return node.map(
+        lambda each: Node("call", AS_NUMBER, (each,), text=each.text) if each in calls else each
+    )
+
+
+def _as_compared(side: Node, call: Node) -> Node:
+    """What a calendar category is compared with, with names such as 'Dec' as their numbers."""
+    if side.is_call("c"):
+        return side.map(lambda item: _as_compared(item, call))
+    if side.kind not in ("text", "number"):
+        return side
+    levels, first = _LEVELS[call.head]
+    # Monday is 0, 1 or 2 in other tools, so a weekday's number could be misread.
+    if side.kind == "number" and call.head != "weekday":
+        if first <= side.number <= first + len(levels):
+            return side
+    elif side.kind == "text":
+        names = _FULL_NAMES.get(call.head, " ".join(levels)).split()
+        for at, (level, name) in enumerate(zip(levels, names, strict=True)):
+            if side.head.lower() in (level.lower(), name, str(first + at) * (call.head == "month")):
+                return Node("number", number=first + at, text=side.text)
+    choices = "0 to 23" if call.head == "hour" else f"'{levels[0]}' to '{levels[-1]}'"
+    message = f"{quote(call.text)} has no value {side.text}."
+    raise UsageError("unknown_level", message, f"its values are {choices}.")
+
+
+def date_values(call: Node, lookup: Lookup) -> Column:
+    """Of a bound call of `DATE_FUNCTIONS` or `AS_NUMBER`."""
+    inner = call.args[0] if call.is_call(AS_NUMBER) else call
+    (date,) = inner.args
+    if date.is_call(_COMPACT):
+        written = np.atleast_1d(numeric(date.args[0], lookup))
+        instants = compact_dates(written)
+        instants = from_days(written * np.nan) if instants is None else instants
+    else:
+        instants = from_days(np.atleast_1d(numeric(date, lookup)))
+    numbers = date_part(instants, inner.head)
+    if call.head not in _LEVELS:
+        return numbers
+    levels, first = _LEVELS[call.head]
+    return Categories(np.nan_to_num(numbers - first, nan=-1).astype(np.intp), levels)
+
+
+def bound_season(call: Node, table: Table) -> Node:
+    """season() needs a calendar with a cycle. The length of any other is the node's `number`."""
+    given = arguments(call, "steps", required=0)
+    if given:
+        length = whole_number(given["steps"], "length of a cycle", 2, limits.DESIGN_COLUMNS)
+        return replace(call, args=(), number=length)
+    if table.cycle:
+        return call
+    if table.time:
+        message = f"The times in {quote(table.time)} keep no cycle that season() knows."
+        hint = "give its length in steps, as in season(52) for weeks."
+    else:
+        message = "season() takes its cycle from --time, and this run has none."
+        hint = "give the cycle's length in rows, as in season(12); or write month(d) for a date d."
+    raise DataError("no_cycle", message, hint)
+
+
+def seasons(call: Node, table: Table, steps: Ints, times: Times | None) -> Categories:
+    """A bound season() at these steps of the table's series, which have these times."""
+    if length := int(call.number):
+        return Categories(steps % length, [str(place + 1) for place in range(length)])
+    assert table.cycle is not None and times is not None
+    return table.cycle.seasons(times)
+
+
+def seasons_of_rows(call: Node, table: Table) -> Categories:
+    steps = np.arange(len(table)) if table.panel is None else table.panel.steps
+    return seasons(call, table, steps, table.times(table.time) if table.time else None)
