@@ -127,7 +127,7 @@ def _in_groups(table: Table, order: Order, groups: Ints) -> Series:
     follows = np.diff(groups[rows]) == 0
     _refuse_repeats(table, order, times, rows, follows & (np.diff(ranks) == 0))
     calendar = _calendar(table, order.time, distinct, rows[first])
-    steps = _in_turn(groups, rows)
+    steps, cycle = _in_turn(groups, rows), find_cycle(distinct, calendar)
     if calendar and follows.any():
         # Groups may take turns, as weekly visits on different weekdays do.
         gaps = np.diff(calendar.steps[ranks])[follows]
@@ -136,7 +136,7 @@ def _in_groups(table: Table, order: Order, groups: Ints) -> Series:
             steps[rows] = calendar.steps[ranks] // stride
         else:
             calendar = None
-    table = replace(table, panel=Panel(groups, steps), cycle=find_cycle(distinct, calendar))
+    table = replace(table, panel=Panel(groups, steps), cycle=cycle)
     return Series(table, order.time, times, calendar)
 
 

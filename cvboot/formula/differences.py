@@ -71,7 +71,9 @@ def _weighted_sum(level: Node, weights: LagWeights, text: str) -> Node:
         return node if weight == 1 else Node("operator", "-", (node,), text=text)
 
     parts = tuple(part(lag, weight) for lag, weight in weights.items() if weight)
-    return Node("operator", "+", parts, text=text) if len(parts) > 1 else parts[0]
+    return (
+        Node("operator", "+", parts, text=text) if len(parts) > 1 else replace(parts[0], text=text)
+    )
 
 
 def lag_weights(node: Node, response: Node) -> LagWeights | None:

@@ -64,9 +64,9 @@ class Formula:
         return [lagged(self.response, lag) for each in sums if len(each) > 1 for lag in each]
 
 
-def own_columns(response: Node) -> set[str]:
-    """The columns that a response reads on its own row."""
-    return {column.head for column in response.columns() if not column.lag}
+def own_columns(node: Node) -> set[str]:
+    """The columns that it reads on its own row, and not at a lag."""
+    return {column.head for column in node.columns() if not column.lag}
 
 
 def bound_response(tree: Node, table: Table) -> tuple[Node, tuple[int, ...]]:
@@ -153,16 +153,13 @@ def _is_just(term: Term, node: Node) -> bool:
 
 def _refuse_leak(formula: Formula, own: set[str]) -> None:
     """The terms may read some of the response's `own` columns, but between them not all."""
-    read = {
-        node.text: own & {column.head for column in node.columns() if not column.lag}
-        for node in formula.predictors
-    }
+    read = {node: own & own_columns(node) for node in formula.predictors}
     if not own or own != set().union(*read.values()):
         return
-    whole = [name for name, columns in read.items() if columns == own]
+    whole = [node.text for node, columns in read.items() if columns == own]
     if whole:
         message = f"The term {quote(whole[0])} is computed from the response."
         raise UsageError("leak", message, "remove it: a model cannot know what it predicts.")
-    names = listing(name for name, columns in read.items() if columns)
+    names = listing(node.text for node, columns in read.items() if columns)
     message = f"Together, {names} hold every column that the response is computed from."
     raise UsageError("leak", message, "remove one: a model cannot know what it predicts.")

@@ -27,7 +27,7 @@ def final_forecast(
     try:
         with np.errstate(all="ignore"):
             predictive = _predict(backtest, future, weights)
-            mean, (lower, upper) = predictive.mean, _interval(predictive, level)
+            mean, (lower, upper) = predictive.mean, forecast_interval(predictive, level)
     except CvbootError as error:
         why = error.reason + "." if isinstance(error, NotEstimable) else error.message
         advice = f" To get one, {error.hint}" if error.hint else ""
@@ -36,7 +36,7 @@ def final_forecast(
     return Forecast(future.steps[:count], future.times[:count], mean, lower, upper)
 
 
-def _interval(predictive: Predictive, level: float) -> tuple[Floats, Floats]:
+def forecast_interval(predictive: Predictive, level: float) -> tuple[Floats, Floats]:
     """The one place that sets the forecast's half-width. It is the backtest's own."""
     return predictive.interval(level)
 
