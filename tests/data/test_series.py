@@ -111,7 +111,9 @@ def test_a_series_that_runs_backwards_is_refused_and_the_hint_works(command, tim
     data = ar_series(n=N).assign(t=times).rename(columns={"t": "the date"})
     message = refusal(command, data.iloc[::-1])
     assert "'the date' run backwards, first on line 3" in message
-    assert answer(f"{command} {advice(message)}", data.iloc[::-1]) == answer(command, data)
+    # Only --time gives a calendar, and with it a last season.
+    ordered = answer(f"{command} {advice(message)}", data.iloc[::-1]) | {"last_season": None}
+    assert ordered == answer(command, data) | {"last_season": None}
 
 
 def test_backward_dates_are_found_in_the_formula_or_an_unnamed_first_column():
