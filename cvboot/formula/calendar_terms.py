@@ -125,5 +125,10 @@ def seasons(call: Node, table: Table, steps: Ints, times: Times | None) -> Categ
 
 
 def seasons_of_rows(call: Node, table: Table) -> Categories:
+    """On each row of a table. Those of a test file follow DATA's, so cannot be placed alone."""
+    if table.in_test_file().all():
+        message = f"New rows have no known place in the cycle of {call.text}."
+        hint = "write month(d), weekday(d) or hour(d) of a date d; or forecast with lfo."
+        raise UsageError("usage", message, hint)
     steps = np.arange(len(table)) if table.panel is None else table.panel.steps
     return seasons(call, table, steps, table.times(table.time) if table.time else None)

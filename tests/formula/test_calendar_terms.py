@@ -97,3 +97,15 @@ def test_season_follows_the_calendar(times, last, command):
 )
 def test_mistakes_are_named(data, command, status, words):
     assert words in refusal(command, data, status)
+
+
+def test_a_test_file_goes_on_with_the_cycle_but_new_rows_are_refused(data, tmp_path):
+    data[500:].to_csv(tmp_path / "later.csv", index=False)
+    data[500:].drop(columns="y").to_csv(tmp_path / "new.csv", index=False)
+    found, expected = (
+        estimates(f"cv - 'y ~ {term}' --test {tmp_path}/later.csv", data[:500])
+        for term in ("season(7)", "factor(place)")
+    )
+    assert found == pytest.approx(expected)
+    options = f"--test {tmp_path}/new.csv --predictions {tmp_path}/out.csv"
+    assert "New rows" in refusal(f"cv - 'y ~ x + season(7)' {options}", data[:500], 2)
