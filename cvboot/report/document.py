@@ -12,6 +12,7 @@ from cvboot.diagnostics import Diagnostic
 from cvboot.models.fit import FitSummary
 from cvboot.report.envelope import Document
 from cvboot.resampling.results import BootstrapResult, Interval, Statistic
+from cvboot.validation.intervals import Interval as ScoreInterval
 from cvboot.validation.metrics import metrics_of
 from cvboot.validation.results import CVResult, FoldScores, ModelResult, Score, SeriesResult
 
@@ -120,13 +121,18 @@ def _score(score: Score, result: CVResult) -> Document:
         each.key: number(score.metrics.get(each, math.nan)) for each in metrics_of(result.family)
     }
     return _fields(score, "estimate", "se", "pooled") | {
+        "ci": _ci(score.ci),
         "n_scored": score.n_scored,
         "metrics": metrics,
     }
 
 
+def _ci(interval: ScoreInterval) -> Document:
+    return _fields(interval, "level", "lower", "upper")
+
+
 def _difference(model: ModelResult) -> Document:
-    return {"difference": _fields(model.difference, "estimate", "se")}
+    return {"difference": _fields(model.difference, "estimate", "se") | {"ci": _ci(model.difference.ci)}}
 
 
 def _forecasts(model: ModelResult) -> Document:

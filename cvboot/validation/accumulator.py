@@ -13,7 +13,8 @@ from cvboot.models.predictive import Predictive
 from cvboot.splits.units import Units
 from cvboot.validation import binary
 from cvboot.validation.metrics import Metric, Number
-from cvboot.validation.results import Repeat, Score
+from cvboot.validation.results import Difference, Repeat, Score
+from cvboot.validation.intervals import Interval, Training, gap_interval, risk_of, score_interval
 
 Loss = Callable[[Predictive, Response, Ints], Floats]
 
@@ -56,8 +57,14 @@ class LossAccumulator:
         response: Response,
         units: Units,
         lags: int = 0,
+        level: float = 0.95,
+        is_serial: bool = False,
     ) -> None:
-        """`lags` is how far apart two units' losses may be correlated."""
+        """`lags` is how far apart two units' losses may be correlated, for standard errors.
+
+        Intervals, at this `level`, allow for any correlation if there are lags, or `is_serial`.
+        """
+        self.level, self.is_serial = level, is_serial or lags > 0
         self.metric, self.metrics = metric, list(dict.fromkeys([metric, *others]))
         self.response, self.units, self.lags = response, units, lags
         self._sums: dict[Hashable, _ModelSums] = {}
@@ -154,25 +161,45 @@ class LossAccumulator:
         sums = self._sums[model]
         return (sums.over_rows if self._pools(metric) else sums.over_folds)[metric.row_losses].value
 
-    def score(self, model: Hashable) -> Score:
+    def score(self, model: Hashable, training: Training | None = None) -> Score:
         """With a the rows' shares in the mean loss L, unit u's influence is Σᵤ a(l - L) / Σ a."""
-        sums = self._sums[model]
+        sums, metric = self._sums[model], self.metric
         if sums.by_unit is None or self._unit_weights is None:
             return Score()
-        mean = self._mean_loss(model, self.metric)
+        mean = self._mean_loss(model, metric)
         with np.errstate(all="ignore"):
             influence = -mean * self._unit_weights
             influence += sums.by_unit
-            influence *= self.metric.slope(mean, self._variance) / self._unit_weights.sum()
-        metrics = {metric: self.estimate(model, metric) for metric in self.metrics}
+            influence *= metric.rows_in_term / self._unit_weights.sum()
+        metrics = {each: self.estimate(model, each) for each in self.metrics}
+        risk, ci = None, Interval(self.level)
+        if math.isfinite(metrics[metric]):
+            is_scored = self._unit_weights > 0
+            of_scored = influence if is_scored.all() else influence[is_scored]
+            risk = risk_of(metric, mean, of_scored, self._variance, training)
+            ci = score_interval(metric, risk, self._variance, self.is_serial, self.level)
         return Score(
-            estimate=metrics[self.metric],
-            se=self.standard_error(influence),
-            pooled=float(self.as_scores(sums.over_rows[self.metric.row_losses].value)),
+            estimate=metrics[metric],
+            se=self.standard_error(influence) * abs(metric.slope(mean, self._variance)),
+            pooled=float(self.as_scores(sums.over_rows[metric.row_losses].value)),
             n_scored=int(np.count_nonzero(self._is_scored)),
             metrics=metrics,
             repeats=self.as_scores(np.array(sums.repeats)).tolist(),
+            ci=ci,
             influence=influence,
+            slope=metric.slope(mean, self._variance),
+            risk=risk,
+        )
+
+    def difference(self, own: Score, best: Score) -> Difference:
+        """The paired gap between two scores that have estimates, positive where `own` is worse."""
+        assert own.risk is not None and best.risk is not None
+        if own is best:
+            return Difference(0.0, 0.0, Interval(self.level, 0.0, 0.0))
+        return Difference(
+            float(self.metric.as_loss(own.estimate - best.estimate)),
+            self.standard_error(own.influence * own.slope - best.influence * best.slope),
+            gap_interval(self.metric, own.risk, best.risk, self._variance, self.is_serial, self.level),
         )
 
     def standard_error(self, influence: Floats) -> float:

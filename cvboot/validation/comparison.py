@@ -43,11 +43,7 @@ def with_gap(model: ModelResult, best: ModelResult, accumulator: LossAccumulator
     """The model with its paired gap to the best, positive where it is worse."""
     if not model.has_estimate:
         return model
-    if model is best:
-        return replace(model, difference=Difference(0.0, 0.0))
-    gap = float(accumulator.metric.as_loss(model.score.estimate - best.score.estimate))
-    se = accumulator.standard_error(model.score.influence - best.score.influence)
-    return replace(model, difference=Difference(gap, se))
+    return replace(model, difference=accumulator.difference(model.score, best.score))
 
 
 def none_estimable(models: Sequence[ModelResult]) -> DataError:

@@ -120,7 +120,7 @@ class CrossValidation:
         in_test = table.in_test_file()[both.frame.rows]
         training = replace(both, table=table.first_source()).subset(~in_test)
         splits = plan.split(training.table, training.frame.rows, self.seed)
-        scoring = replace(self.scoring, keeps_train_scores=self.per_fold or plan.lists_folds)
+        scoring = replace(self.scoring, keeps_train_scores=self.per_fold or plan.lists_folds, level=self.level)
         specs = [replace(spec, inner_folds=splits.inner) for spec in self.specs]
         candidates = fit_candidates(training, specs)
         models = unscored_results(candidates, scoring)

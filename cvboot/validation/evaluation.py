@@ -17,6 +17,7 @@ from cvboot.phrases import listing
 from cvboot.splits.splits import Splits
 from cvboot.validation.accumulator import LossAccumulator
 from cvboot.validation.candidates import Candidate, predict_repeat
+from cvboot.validation.intervals import Training
 from cvboot.validation.metrics import metrics_of
 from cvboot.validation.nested import choose_in_folds
 from cvboot.validation.results import FoldScores, ModelResult, NestedResult, Predictions, Repeat
@@ -63,7 +64,7 @@ def evaluate(
 ) -> Evaluation:
     """Add their held-out scores to the candidates' `results`."""
     metrics = metrics_of(candidates[0].path.spec.family)
-    accumulator = LossAccumulator(scoring.metric, metrics, response, splits.units)
+    accumulator = LossAccumulator(scoring.metric, metrics, response, splits.units, 0, scoring.level, splits.inner.blocked)
     records = {candidate: _Record() for candidate in candidates}
     wins: Counter[Candidate | None] = Counter()
     is_unseen, is_pure = np.zeros((2, len(response)), bool)
@@ -94,14 +95,23 @@ def evaluate(
         notes.append(diagnostics.unseen_categories(int(is_unseen.sum()), list(unseen)))
     if pure:
         notes.append(diagnostics.pure_categories(list(pure), int(is_pure.sum())))
-    nested = (
-        NestedResult(accumulator.score(_NESTED), [wins[c] for c in candidates]) if wins else None
-    )
+    m, covers_rows = float(found.repeat.n_train.mean()), len(folds.rows) == folds.n_rows
+    trainings = {
+        candidate: Training(candidate.fit, result.in_sample, m, len(splits.units), covers_rows)
+        for candidate, result in zip(candidates, results, strict=True)
+        if isinstance(candidate.fit, Fit)
+    }
+    nested = None
+    if wins:
+        # The commonest winner stands for the procedure.
+        usual = max(trainings, key=wins.__getitem__)
+        score = accumulator.score(_NESTED, trainings[usual])
+        nested = NestedResult(score, [wins[candidate] for candidate in candidates])
     if nested and np.isnan(nested.score.estimate):
         reason = "in some fold no candidate could be chosen, or the chosen one not fitted"
         notes.append(diagnostics.not_estimable(_NESTED, reason))
     scored = [
-        _with_scores(result, candidate, records[candidate], accumulator)
+        _with_scores(result, trainings.get(candidate), candidate, records[candidate], accumulator)
         for result, candidate in zip(results, candidates, strict=True)
     ]
     return Evaluation(scored, accumulator, int((is_unseen | is_pure).sum()), notes, nested)
@@ -116,7 +126,7 @@ def _nothing_to_score(categories: Sequence[str]) -> DataError:
 
 
 def _with_scores(
-    result: ModelResult, candidate: Candidate, record: _Record, accumulator: LossAccumulator
+    result: ModelResult, training: Training | None, candidate: Candidate, record: _Record, accumulator: LossAccumulator
 ) -> ModelResult:
     if isinstance(candidate.fit, NotEstimable):
         return result
@@ -131,7 +141,7 @@ def _with_scores(
         times_chosen = dict(counts.most_common())
     return replace(
         result,
-        score=accumulator.score(candidate),
+        score=accumulator.score(candidate, training),
         times_chosen=times_chosen,
         alphas=[summary.alpha for summary in summaries if summary.alpha is not None],
         folds=folds,

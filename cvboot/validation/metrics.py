@@ -3,6 +3,7 @@
 To add one, write its class and list it there.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -37,6 +38,11 @@ class Metric(ABC):
     needs_spread: ClassVar[bool] = False
     # Whether it uses the variance of the scored responses.
     needs_variance: ClassVar[bool] = False
+    # The range of its mean loss, and whether that is a share of rows or of pairs.
+    limits: ClassVar[tuple[float, float]] = (0, math.inf)
+    is_share: ClassVar[bool] = False
+    # How many rows each term of the mean is about.
+    rows_in_term: ClassVar[int] = 1
     # Why it can have no value though every row has a prediction.
     undefined_because: ClassVar[str | None] = None
 
@@ -66,6 +72,14 @@ class Metric(ABC):
     def slope(self, mean: float, variance: float) -> float:
         """Of `from_mean` in the mean loss, which carries its standard error over."""
         return 1.0
+
+    def to_mean(self, value: float, variance: float) -> float:
+        """The inverse of `from_mean`."""
+        return value
+
+    def sensitivity(self, mean: float) -> float:
+        """The slope of the mean loss in the logarithm of the errors' variance."""
+        return mean
 
     def mean_from_rss(self, rss: Floats, n: Ints, total: Number, log_det: Number) -> Floats | None:
         """A normal fit's mean loss on its own n rows, if its sums settle that.
@@ -113,6 +127,9 @@ class RootMeanSquaredError(MeanSquaredError):
     def slope(self, mean: float, variance: float) -> float:
         return 0.5 / float(np.sqrt(mean)) if mean > 0 else 1.0
 
+    def to_mean(self, value: float, variance: float) -> float:
+        return value * value
+
 
 class MeanAbsoluteError(Metric):
     name = "mae"
@@ -123,6 +140,9 @@ class MeanAbsoluteError(Metric):
     def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
         errors = observed.values - predictive.median
         return np.asarray(np.abs(errors, out=errors))
+
+    def sensitivity(self, mean: float) -> float:
+        return mean / 2
 
     def is_reported_for(self, family: Family) -> bool:
         return not family.support.is_binary
@@ -141,12 +161,16 @@ class RSquared(MeanSquaredError):
     def slope(self, mean: float, variance: float) -> float:
         return -1 / (variance or 1)
 
+    def to_mean(self, value: float, variance: float) -> float:
+        return (1 - value) * variance
+
 
 class LogScore(Metric):
     name = "log-score"
     label = "log score"
     explanation = "Log score: minus the mean log likelihood; lower is better."
     needs_spread = True
+    limits = (-math.inf, math.inf)
     undefined_because = "a training set is fitted exactly, so the log score is undefined"
 
     @staticmethod
@@ -155,6 +179,9 @@ class LogScore(Metric):
 
     def row_weights(self, observed: Response, sizes: Ints) -> None:
         """A row's weight is in its density already."""
+
+    def sensitivity(self, mean: float) -> float:
+        return 0.5
 
     def mean_from_rss(self, rss: Floats, n: Ints, total: Number, log_det: Number) -> Floats:
         variance = np.where(rss > 0, rss, np.nan) / n
@@ -172,11 +199,15 @@ class ErrorRate(BinaryMetric):
     name = "error-rate"
     label = "error rate"
     row_label = "misclassified"
+    limits, is_share = (0, 1), True
 
     @staticmethod
     def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
         mean, y = predictive.mean, observed.values
         return np.where(np.isnan(mean), np.nan, np.where(mean > 0.5, 1 - y, y))
+
+    def sensitivity(self, mean: float) -> float:
+        return mean / 2
 
 
 class BrierScore(BinaryMetric):
@@ -184,6 +215,7 @@ class BrierScore(BinaryMetric):
     label = "Brier score"
     row_label = "squared error"
     explanation = "Brier score: the probabilities' squared error."
+    limits = (0, 1)
 
     @staticmethod
     def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
@@ -201,6 +233,7 @@ class AreaUnderCurve(BinaryMetric):
     label = "AUC"
     explanation = "AUC: how often a yes is ranked above a no; 0.5 is chance."
     higher_is_better = pools_rows = True
+    limits, is_share, rows_in_term = (0, 1), True, 2
     undefined_because = "the held-out rows all have one outcome, so the AUC is undefined"
 
     @staticmethod
@@ -210,8 +243,8 @@ class AreaUnderCurve(BinaryMetric):
     def row_weights(self, observed: Response, sizes: Ints) -> Floats:
         return binary.pair_counts(observed, sizes)
 
-    def slope(self, mean: float, variance: float) -> float:
-        return 2.0
+    def sensitivity(self, mean: float) -> float:
+        return mean - 1
 
 
 class CalibrationSlope(BinaryMetric):

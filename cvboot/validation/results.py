@@ -15,6 +15,7 @@ from cvboot.formula.response import Response
 from cvboot.models.families import Family
 from cvboot.models.fit import FitSummary
 from cvboot.models.predictive import Predictive, PredictiveKind
+from cvboot.validation.intervals import Interval, Risk
 from cvboot.validation.metrics import Metric
 
 
@@ -65,14 +66,19 @@ class Score:
     metrics: Mapping[Metric, float] = field(default_factory=dict)
     # The estimate of each repeat.
     repeats: Sequence[float] = ()
-    # Each independent unit's part in the estimate's error; their differences pair two models.
+    ci: Interval = field(default_factory=Interval)
+    # Each independent unit's part in the mean loss's error, which `slope` carries to the estimate.
+    # Their differences pair two models.
     influence: Floats = field(default_factory=lambda: np.zeros(0))
+    slope: float = 1.0
+    risk: Risk | None = None
 
 
 @dataclass(frozen=True)
 class Difference:
     estimate: float = math.nan
     se: float = math.nan
+    ci: Interval = field(default_factory=Interval)
 
 
 @dataclass(frozen=True)

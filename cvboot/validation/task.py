@@ -30,6 +30,8 @@ class Scoring:
     keeps_train_scores: bool = False
     keeps_parameters: bool = False
     keeps_predictions: bool = False
+    # Of the intervals for the scores.
+    level: float = 0.95
 
     @classmethod
     def parse(
