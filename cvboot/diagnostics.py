@@ -78,6 +78,22 @@ def copied_rows(share: float) -> Diagnostic:
     return Diagnostic("duplicate_rows", message)
 
 
+def overdispersed_scores(ratio: float, family: str) -> Diagnostic:
+    message = (
+        f"The counts vary {ratio:.1f} times as much as {family} counts would, so the log score "
+        "overstates the gaps between models. Compare them with --metric mse too."
+    )
+    return Diagnostic("overdispersion", message)
+
+
+def extreme_leverage(leverage: float) -> Diagnostic:
+    message = (
+        f"One row has a leverage of {leverage:.2f}, so the fit there rests on that row alone. "
+        "Errors beyond the data's range can be far larger than the interval says."
+    )
+    return Diagnostic("extreme_leverage", message)
+
+
 def not_estimable(label: str, reason: str) -> Diagnostic:
     return Diagnostic("not_estimable", f"No estimate for {label}: {reason}.")
 

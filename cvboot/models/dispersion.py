@@ -1,11 +1,13 @@
 """How much more counts vary about their fitted means than Poisson counts would."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from cvboot.arrays import Floats
 from cvboot.formula.response import Response
+from cvboot.models.families import Family
 
 _FIXED_POINT_STEPS = 20
 # NumPy and SciPy refuse a mean that a 64-bit count could not hold.
@@ -55,3 +57,17 @@ def pearson_ratio(observed: Response, means: Floats, variances: Floats, n_parame
     """Σ w (y - μ)²/V over its degrees of freedom: about 1 where the variances V are right."""
     squares = np.square(observed.values - means) / np.maximum(variances, 1e-300)
     return float(observed.weighted(squares).sum()) / max(1, len(means) - n_parameters)
+
+
+def overdispersion(
+    family: Family, observed: Response, means: Floats, n_parameters: int
+) -> float | None:
+    """Pearson's ratio for counts, if it is both clear of noise and large enough to matter."""
+    if family.is_least_squares or (family.support.is_binary and observed.trials is None):
+        return None
+    # A category with one outcome has no mean.
+    observed, means = observed[means > 0], means[means > 0]
+    ratio = pearson_ratio(observed, means, family.variance(means), n_parameters)
+    if observed.trials is None and observed.weights is not None:
+        ratio /= float(observed.weights.mean())
+    return ratio if ratio > max(1.5, 1 + 3 * math.sqrt(2 / max(1, len(means)))) else None

@@ -23,10 +23,10 @@ from cvboot.report.drawing import (
     rows_height,
     thinned,
 )
-from cvboot.report.formatting import capitalised, escape_controls, format_number
+from cvboot.report.formatting import capitalised, escape_controls, format_number, level_name
 from cvboot.report.names import ModelNames, name_models
 from cvboot.report.series_figures import draw_series, first_steps
-from cvboot.validation.results import CVResult, FittedCurves, ModelResult
+from cvboot.validation.results import CVResult, Difference, FittedCurves, ModelResult, Score
 
 _MOST_MODELS = 30
 
@@ -64,17 +64,17 @@ def _degrees(ax: Axes, curves: DegreeCurves, best: ModelResult) -> None:
     is_alone = len(curves.families) == 1
     for at, (name, models) in enumerate(curves.families.items()):
         colour, degrees = COLOURS[at % len(COLOURS)], np.array([m.degree for m in models])
-        estimates, errors = np.array([(m.score.estimate, m.score.se) for m in models]).T
+        estimates, lower, upper = np.array([_with_ends(m.score) for m in models]).T
         repeats = np.array([model.score.repeats for model in models])
         if repeats.shape[1] > 1:
             lines = ax.plot(degrees, repeats, color=colour, alpha=0.35, linewidth=0.8)
             lines[0].set_label("Each repeat" if is_alone else None)
         elif not curves.is_log:
-            label = "± 1 SE" if is_alone else None
+            label = f"{level_name(best.score.ci.level)} interval" if is_alone else None
             ax.fill_between(
                 degrees,
-                estimates - errors,
-                estimates + errors,
+                lower,
+                upper,
                 color=colour,
                 alpha=0.15,
                 linewidth=0,
@@ -119,6 +119,10 @@ def _degrees(ax: Axes, curves: DegreeCurves, best: ModelResult) -> None:
     add_legend(ax)
 
 
+def _with_ends(value: Score | Difference) -> tuple[float, float, float]:
+    return value.estimate, value.ci.lower, value.ci.upper
+
+
 def _leave_out_wild_repeats(ax: Axes, models: list[ModelResult]) -> None:
     """One wild fit at a high degree would flatten all the curves, so it runs off the chart."""
     usual = np.quantile([model.score.repeats for model in models], [0.04, 0.96])
@@ -139,12 +143,12 @@ def _compared(result: CVResult) -> list[ModelResult]:
 
 def _gaps(ax: Axes, result: CVResult, names: ModelNames) -> None:
     models, metric = _compared(result), result.metric.label
-    gaps, errors = np.array([(m.difference.estimate, m.difference.se) for m in models]).T
+    level = level_name(models[0].difference.ci.level)
     colours = [BLUE if model.label in names.by_label else GREY for model in models]
     draw_intervals(
         ax,
         [names(model.label) for model in models],
-        np.column_stack([gaps, gaps - errors, gaps + errors]),
+        np.array([_with_ends(model.difference) for model in models]),
         [f"{metric} {format_number(model.score.estimate)}" for model in models],
         colours,
     )
@@ -152,7 +156,10 @@ def _gaps(ax: Axes, result: CVResult, names: ModelNames) -> None:
     shown, total = colours.count(BLUE), len(result.models)
     some = f"; {shown:,} of {total:,} models" if shown < total else ""
     name_axes(
-        ax, "Gap to the best model ± 1 SE (right is worse)", "", f"Paired gaps in {metric}{some}"
+        ax,
+        f"Gap to the best model, with its {level} interval (right is worse)",
+        "",
+        f"Paired gaps in {metric}{some}",
     )
 
 

@@ -9,6 +9,7 @@ from statistics import median
 
 from cvboot.phrases import counted
 from cvboot.report.charts import degree_chart, degree_curves, show_chart
+from cvboot.report.estimates import intervals_of
 from cvboot.report.fold_tables import show_folds
 from cvboot.report.forecast_tables import show_forecast, show_horizons, show_new_rows
 from cvboot.report.formatting import (
@@ -95,6 +96,8 @@ def _show_models(page: Page, result: CVResult) -> ModelNames:
 def _explanations(result: CVResult) -> Iterator[str]:
     if result.metric.explanation and not result.family.support.is_binary:
         yield result.metric.explanation
+    if not result.future:
+        yield "Interval: for the score on new rows of the fit to all rows."
     if len(result.models) > 1 or result.future:
         than = "the best model" if len(result.models) > 1 else "the model"
         yield f"Gap: how much worse than {than}, on the same rows."
@@ -111,15 +114,17 @@ def _score_columns(result: CVResult, models: Sequence[ModelResult]) -> Iterator[
     yield TableColumn(
         capitalised(result.metric.label), format_column([m.score.estimate for m in models])
     )
-    yield TableColumn("SE", format_column([model.score.se for model in models], 3))
+    level = models[result.best].score.ci.level
+    yield intervals_of([model.score for model in models], level)
     yield TableColumn("In-sample", format_column([model.in_sample for model in models]))
     if any(math.isfinite(m.test) and m.test != m.score.estimate for m in models):
         yield TableColumn("Test", format_column([model.test for model in models]))
     if len(models) > 1:
         gaps = format_column([model.difference.estimate for model in models], 3)
-        errors = format_column([model.difference.se for model in models], 3)
-        gaps[result.best], errors[result.best] = "0" if _unbeaten(result) else "best", ""
-        yield from (TableColumn("Gap", gaps), TableColumn("Gap SE", errors))
+        intervals = intervals_of([model.difference for model in models], level)
+        cells = list(intervals.cells)
+        gaps[result.best], cells[result.best] = "0" if _unbeaten(result) else "best", ""
+        yield from (TableColumn("Gap", gaps), TableColumn("Gap interval", cells))
     if result.future:
         yield TableColumn(
             f"In {level_name(result.future.level)}", [percent(m.coverage) for m in models]
@@ -187,7 +192,9 @@ def _verdict(result: CVResult, best: ModelResult, names: ModelNames) -> str:
     metric, unbeaten = result.metric.label, _unbeaten(result)
     if len(result.models) == 1:
         in_sample = format_number(best.in_sample)
-        clauses = [f"Held-out {metric}: {_with_se(best.score)}, against {in_sample} in sample"]
+        clauses = [
+            f"Held-out {metric}: {_with_interval(best.score)}, against {in_sample} in sample"
+        ]
     else:
         which = "Highest" if result.metric.higher_is_better else "Lowest"
         among = " of the models" if unbeaten else ""
@@ -198,7 +205,7 @@ def _verdict(result: CVResult, best: ModelResult, names: ModelNames) -> str:
             simplest = names(result.models[result.simplest].label)
             clauses.append(f"the simplest within one SE is {simplest}")
     if result.nested:
-        clauses.append(f"choosing inside each fold scores {_with_se(result.nested.score)}")
+        clauses.append(f"choosing inside each fold scores {_with_interval(result.nested.score)}")
     if unbeaten:
         clauses.append(f"but repeating {_either(unbeaten)} does better")
     elif beaten := [each for each in _benchmarks(result) if each.difference.estimate > 0]:
@@ -207,9 +214,11 @@ def _verdict(result: CVResult, best: ModelResult, names: ModelNames) -> str:
     return f"{'; '.join(clauses)}."
 
 
-def _with_se(score: Score) -> str:
-    se = f" ± {format_number(score.se, 3)} (SE)" if math.isfinite(score.se) else ""
-    return whole(format_number(score.estimate) + se)
+def _with_interval(score: Score) -> str:
+    ci, text = score.ci, format_number(score.estimate)
+    if not math.isfinite(ci.upper - ci.lower):
+        return text
+    return f"{text} {whole(f'({intervals_of([score], ci.level).cells[0]})')}"
 
 
 def _either(benchmarks: Sequence[ModelResult]) -> str:

@@ -132,12 +132,16 @@ def _ci(interval: ScoreInterval) -> Document:
 
 
 def _difference(model: ModelResult) -> Document:
-    return {"difference": _fields(model.difference, "estimate", "se") | {"ci": _ci(model.difference.ci)}}
+    return {
+        "difference": _fields(model.difference, "estimate", "se") | {"ci": _ci(model.difference.ci)}
+    }
 
 
 def _forecasts(model: ModelResult) -> Document:
     horizons = [
-        {"horizon": step.horizon} | _fields(step, "estimate", "se", "coverage")
+        {"horizon": step.horizon}
+        | _fields(step, "estimate", "se", "coverage")
+        | {"ci": _ci(step.ci)}
         for step in model.horizons
     ]
     return {"coverage": number(model.coverage), "horizons": horizons}

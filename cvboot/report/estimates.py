@@ -5,10 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvboot.report.formatting import NO_VALUE, digits_for, format_number, level_name, whole
+from cvboot.report.formatting import (
+    NO_VALUE,
+    digits_for,
+    format_column,
+    format_number,
+    level_name,
+    whole,
+)
 from cvboot.report.layout import TableColumn
 from cvboot.report.names import abridged
 from cvboot.resampling.results import BootstrapResult, Statistic
+from cvboot.validation.results import Difference, Horizon, Score
 
 MOST_COEFFICIENTS = 30
 
@@ -49,8 +57,22 @@ class Estimate(NamedTuple):
 
 
 def interval_column(estimates: Sequence[Estimate], level: float) -> TableColumn:
+    return _column_of_ends([each.ends for each in estimates], level)
+
+
+def score_intervals(lower: Sequence[float], upper: Sequence[float], level: float) -> TableColumn:
+    """Scores of one metric share their decimals, and need fewer than an estimate does."""
+    cells = format_column([*lower, *upper], 3)
+    return _column_of_ends(list(zip(cells[: len(lower)], cells[len(lower) :], strict=True)), level)
+
+
+def intervals_of(items: Sequence[Score | Difference | Horizon], level: float) -> TableColumn:
+    lower, upper = ([getattr(each.ci, end) for each in items] for end in ("lower", "upper"))
+    return score_intervals(lower, upper, level)
+
+
+def _column_of_ends(ends: Sequence[tuple[str, str]], level: float) -> TableColumn:
     """With each "to" below the last."""
-    ends = [each.ends for each in estimates]
     width = max((len(upper) for _, upper in ends), default=0)
     cells = [
         NO_VALUE if lower == upper == NO_VALUE else f"{lower} to {upper:>{width}}"

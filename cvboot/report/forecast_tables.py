@@ -3,7 +3,7 @@
 import numpy as np
 
 from cvboot.phrases import counted
-from cvboot.report.estimates import Estimate, interval_column
+from cvboot.report.estimates import Estimate, interval_column, intervals_of
 from cvboot.report.formatting import capitalised, format_column, level_name, percent, whole
 from cvboot.report.layout import TableColumn
 from cvboot.report.terminal import Page
@@ -21,7 +21,7 @@ def show_horizons(page: Page, result: CVResult, future: SeriesResult, of: str) -
         TableColumn(
             capitalised(result.metric.label), format_column([step.estimate for step in steps])
         ),
-        TableColumn("SE", format_column([step.se for step in steps], 3)),
+        intervals_of(steps, steps[0].ci.level),
         TableColumn(f"In {level_name(future.level)}", [percent(step.coverage) for step in steps]),
     ]
     columns += (

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvboot.phrases import counted
 from cvboot.report.envelope import Document
-from cvboot.report.estimates import MOST_COEFFICIENTS, Estimate, interval_column
+from cvboot.report.estimates import MOST_COEFFICIENTS, Estimate, interval_column, score_intervals
 from cvboot.report.formatting import (
     NO_VALUE,
     capitalised,
@@ -137,7 +137,9 @@ def _score_columns(
     yield TableColumn(
         capitalised(METRICS[example["metric"]].label), format_column(_values(best, "estimate"))
     )
-    yield TableColumn("SE", format_column(_values(best, "se"), 3))
+    intervals = [model.get("ci", {}) for model in best]
+    level = example["models"][example["best"]]["ci"]["level"]
+    yield score_intervals(_values(intervals, "lower"), _values(intervals, "upper"), level)
     benchmarks = {
         key: name for key, name in _BENCHMARKS.items() if any(d.get(key) for d in documents)
     }

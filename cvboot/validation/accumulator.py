@@ -12,9 +12,9 @@ from cvboot.formula.response import Response
 from cvboot.models.predictive import Predictive
 from cvboot.splits.units import Units
 from cvboot.validation import binary
+from cvboot.validation.intervals import Interval, Training, gap_interval, risk_of, score_interval
 from cvboot.validation.metrics import Metric, Number
 from cvboot.validation.results import Difference, Repeat, Score
-from cvboot.validation.intervals import Interval, Training, gap_interval, risk_of, score_interval
 
 Loss = Callable[[Predictive, Response, Ints], Floats]
 
@@ -199,7 +199,9 @@ class LossAccumulator:
         return Difference(
             float(self.metric.as_loss(own.estimate - best.estimate)),
             self.standard_error(own.influence * own.slope - best.influence * best.slope),
-            gap_interval(self.metric, own.risk, best.risk, self._variance, self.is_serial, self.level),
+            gap_interval(
+                self.metric, own.risk, best.risk, self._variance, self.is_serial, self.level
+            ),
         )
 
     def standard_error(self, influence: Floats) -> float:

@@ -7,7 +7,7 @@ from cvboot import diagnostics
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import DataError, NotEstimable
 from cvboot.validation.accumulator import LossAccumulator
-from cvboot.validation.results import Difference, ModelResult
+from cvboot.validation.results import ModelResult
 
 
 @dataclass(frozen=True)

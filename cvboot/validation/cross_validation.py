@@ -120,7 +120,9 @@ class CrossValidation:
         in_test = table.in_test_file()[both.frame.rows]
         training = replace(both, table=table.first_source()).subset(~in_test)
         splits = plan.split(training.table, training.frame.rows, self.seed)
-        scoring = replace(self.scoring, keeps_train_scores=self.per_fold or plan.lists_folds, level=self.level)
+        scoring = replace(
+            self.scoring, keeps_train_scores=self.per_fold or plan.lists_folds, level=self.level
+        )
         specs = [replace(spec, inner_folds=splits.inner) for spec in self.specs]
         candidates = fit_candidates(training, specs)
         models = unscored_results(candidates, scoring)
@@ -151,7 +153,7 @@ class CrossValidation:
             notes += [*test.diagnostics, *_test_failures(ranking.models, test.models)]
         best, fit = ranking.models[ranking.best], candidates[ranking.best].fit
         assert isinstance(fit, Fit)
-        notes += pitfalls.of_independence(both, fit, best.score, plan)
+        notes += [*pitfalls.of_independence(both, fit, best.score, plan), *pitfalls.of_fit(fit)]
         curves = None
         if self.keeps_curves and len(candidates) == 1:
             curves = fitted_curves(candidates[0].path, table, splits.folds(1), scored.frame.rows)

@@ -64,7 +64,9 @@ def evaluate(
 ) -> Evaluation:
     """Add their held-out scores to the candidates' `results`."""
     metrics = metrics_of(candidates[0].path.spec.family)
-    accumulator = LossAccumulator(scoring.metric, metrics, response, splits.units, 0, scoring.level, splits.inner.blocked)
+    accumulator = LossAccumulator(
+        scoring.metric, metrics, response, splits.units, 0, scoring.level, splits.inner.blocked
+    )
     records = {candidate: _Record() for candidate in candidates}
     wins: Counter[Candidate | None] = Counter()
     is_unseen, is_pure = np.zeros((2, len(response)), bool)
@@ -126,7 +128,11 @@ def _nothing_to_score(categories: Sequence[str]) -> DataError:
 
 
 def _with_scores(
-    result: ModelResult, training: Training | None, candidate: Candidate, record: _Record, accumulator: LossAccumulator
+    result: ModelResult,
+    training: Training | None,
+    candidate: Candidate,
+    record: _Record,
+    accumulator: LossAccumulator,
 ) -> ModelResult:
     if isinstance(candidate.fit, NotEstimable):
         return result

@@ -70,7 +70,10 @@ def score_horizons(
                 so_far,
                 score=score,
                 folds=[FoldScores(repeat, scores, held.train_scores, held.summaries)],
-                horizons=[*so_far.horizons, Horizon(horizon, score.estimate, score.se, coverage)],
+                horizons=[
+                    *so_far.horizons,
+                    Horizon(horizon, score.estimate, score.se, score.ci, coverage),
+                ],
                 predictions=[*so_far.predictions, *kept],
             )
     if accumulator.is_empty:

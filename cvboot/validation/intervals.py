@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvboot.arrays import Floats
-from cvboot.models import long_run
 from cvboot.models.fit import Fit
+from cvboot.models.long_run import long_run_df, long_run_se
 from cvboot.validation.metrics import Metric
 
 # Two designs are compared on so many rows, unless one is wider than the second number.
@@ -114,7 +114,7 @@ def gap_interval(
 
 @dataclass(frozen=True)
 class _Spread:
-    """Of a sum of influences: its variance, that estimate's degrees of freedom, and its skewness."""
+    """Of a sum of influences: its variance, the df of that estimate, and its skewness."""
 
     variance: float
     freedom: float
@@ -133,8 +133,8 @@ class _Spread:
         freedom = min(count - 1, 2 * count / max(excess, 1e-9))
         variance = second * count / (count - 1)
         if is_serial and count > 3:
-            se = float(long_run.standard_error(scaled[None])[0])
-            variance, freedom = max(variance, se**2), min(freedom, long_run.freedom(count))
+            se = count * float(long_run_se(scaled))
+            variance, freedom = se**2, long_run_df(count)
         return cls(float(variance) * size**2, float(freedom), float(third / second**1.5))
 
     def quantile(self, level: float) -> float:

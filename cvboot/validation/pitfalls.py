@@ -1,5 +1,6 @@
 """Notice the situations in which a cross-validation would mislead."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,14 +11,19 @@ from cvboot.data.categories import Categories
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import DataError
 from cvboot.formula.model_frame import ModelFrame
+from cvboot.models import tolerances
+from cvboot.models.dispersion import overdispersion
 from cvboot.models.families import Family
-from cvboot.models.fit import Fit, predict
+from cvboot.models.fit import Fit, leverages, predict
 from cvboot.splits import independence
 from cvboot.splits.k_fold import KFold
 from cvboot.splits.leave_out import LeaveOut
 from cvboot.validation.accumulator import LossAccumulator
 from cvboot.validation.metrics import METRICS, Metric
 from cvboot.validation.results import Score
+
+_EXTREME_LEVERAGE = 0.6
+_MOST_LEVERAGE_PRODUCTS = 10**8
 
 
 def refuse_test_on_training_rows(both: ModelFrame, in_test: Bools) -> None:
@@ -59,6 +65,22 @@ def of_independence(
         if correlation and not is_exact and not independence.is_sorted(own.values):
             remedy = "cv --blocked or lfo"
             yield diagnostics.serial_dependence("the residual series", correlation, remedy)
+
+
+def of_fit(fit: Fit) -> Iterator[Diagnostic]:
+    """Of the best model, from evenly spaced rows."""
+    total = len(fit.basis.design)
+    rows = np.arange(0, total, math.ceil(total / independence.SAMPLE_ROWS))
+    if not fit.family.is_least_squares:
+        observed, means = fit.basis.response[rows], predict([fit], rows)[0].mean
+        if ratio := overdispersion(fit.family, observed, means, fit.n_parameters):
+            yield diagnostics.overdispersed_scores(ratio, fit.family.name)
+    elif fit.r_inverse is not None and total * fit.n_parameters**2 < _MOST_LEVERAGE_PRODUCTS:
+        own = leverages(fit, fit.basis.fit_block(rows)[:-1])
+        # A row with a category to itself has a leverage of 1, and is not scored.
+        highest = float(own[own < 1 - tolerances.ONE_MINUS_H].max(initial=0))
+        if highest > max(_EXTREME_LEVERAGE, 4 * fit.n_parameters / total):
+            yield diagnostics.extreme_leverage(highest)
 
 
 def remarks(model_frame: ModelFrame, family: Family, scored: LossAccumulator) -> Iterator[str]:

@@ -86,6 +86,7 @@ class Horizon:
     horizon: int
     estimate: float
     se: float
+    ci: Interval
     coverage: float
 
 
