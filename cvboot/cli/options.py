@@ -157,7 +157,9 @@ Nested = Annotated[
 Metric = Annotated[Given, _option(_SCORES, "NAME", "{metrics}.")]
 Predictive = Annotated[
     Given,
-    _option(_SCORES, "NAME", "For the log score: normal (the default), or least squares' exact t."),
+    _option(
+        _SCORES, "NAME", "For the log score: normal (the default), or a t that allows for the fit."
+    ),
 ]
 PerFold = Annotated[
     bool,

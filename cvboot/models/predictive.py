@@ -14,6 +14,8 @@ from cvboot.formula.response import Response
 from cvboot.formula.scales import Transform
 from cvboot.models.families import GAUSSIAN, Family, GlmFamily
 
+_EXACT_DF = np.r_[np.geomspace(1e9, 1001, 200), 1000:0:-1]
+
 
 class PredictiveKind(StrEnum):
     """Of least squares: a normal with the fit's variance, or the exact Student's t."""
@@ -36,6 +38,9 @@ class Predictive:
     df: Floats | None = None
     # Set where the model is of a transformed response, and predicts the response itself.
     transform: Transform | None = None
+    # Of a t that allows for the error in the fit, where that gives the intervals of a normal.
+    interval_scale: Floats | None = None
+    interval_df: Floats | None = None
 
     @classmethod
     def normal(cls, mean: Floats, sd: Floats | float) -> "Predictive":
@@ -77,8 +82,12 @@ class Predictive:
         return replace(self, **arrays)
 
     def _arrays(self) -> dict[str, Any]:
-        arrays = {"location": self.location, "scale": self.scale, "df": self.df}
+        names = ("location", "scale", "df", "interval_scale", "interval_df")
+        arrays = {name: getattr(self, name) for name in names}
         return {name: array for name, array in arrays.items() if array is not None}
+
+    def with_intervals_of(self, student: "Predictive") -> "Predictive":
+        return replace(self, interval_scale=student.scale, interval_df=student.df)
 
     def carried_back(self, transform: Transform | None) -> "Predictive":
         return replace(self, transform=transform) if transform else self
@@ -134,12 +143,20 @@ class Predictive:
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
         """The ends of each central interval that holds this share of a gaussian predictive."""
-        from scipy.special import ndtri, stdtrit
-
-        assert self.scale is not None
-        share = (1 + level) / 2
-        half = self.scale * (ndtri(share) if self.df is None else stdtrit(self.df, share))
+        has_own = self.interval_scale is not None
+        scale, df = (self.interval_scale, self.interval_df) if has_own else (self.scale, self.df)
+        assert scale is not None
+        half = scale * _t_quantile((1 + level) / 2, np.array(np.inf) if df is None else df)
         lower, upper = self.location - half, self.location + half
         if self.transform:
             return self.transform.inverse(lower), self.transform.inverse(upper)
         return lower, upper
+
+
+def _t_quantile(share: float, df: Floats) -> Floats:
+    """For whole df. A million exact ones take seconds, so those past 1,000 are interpolated."""
+    from scipy.special import stdtrit
+
+    if df.size <= len(_EXACT_DF):
+        return np.asarray(stdtrit(df, share))
+    return np.asarray(np.interp(1 / df, 1 / _EXACT_DF, stdtrit(_EXACT_DF, share)))

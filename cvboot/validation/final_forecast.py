@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvboot.arrays import Floats
 from cvboot.data.series import Series
 from cvboot.errors import CvbootError, DataError, NotEstimable
 from cvboot.formula.design import Design
@@ -27,18 +26,13 @@ def final_forecast(
     try:
         with np.errstate(all="ignore"):
             predictive = _predict(backtest, future, weights)
-            mean, (lower, upper) = predictive.mean, forecast_interval(predictive, level)
+            mean, (lower, upper) = predictive.mean, predictive.interval(level)
     except CvbootError as error:
         why = error.reason + "." if isinstance(error, NotEstimable) else error.message
         advice = f" To get one, {error.hint}" if error.hint else ""
         return f"There is no forecast, as {why}{advice}"
     count = len(mean)
     return Forecast(future.steps[:count], future.times[:count], mean, lower, upper)
-
-
-def forecast_interval(predictive: Predictive, level: float) -> tuple[Floats, Floats]:
-    """The one place that sets the forecast's half-width. It is the backtest's own."""
-    return predictive.interval(level)
 
 
 def _predict(backtest: OriginTask, future: FutureRows, weights: str | None) -> Predictive:

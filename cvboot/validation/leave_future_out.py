@@ -126,13 +126,6 @@ class LeaveFutureOut:
         least_squares = ModelSpec(refit=self.refit, needs_noise=self.scoring.metric.needs_spread)
         for formula in model_frame.formulas:
             orders = list(self.orders) or [0 if formula.is_autoregressive else 1]
-            lags = [lag for node in formula.predictors for lag in formula.lags_response(node)]
-            refuse(
-                self.scoring.is_student
-                and (orders != [0] or any(lag < self.plan.horizon for lag in lags)),
-                "--predictive t is exact only for least squares with known predictors.",
-                "add --ar 0, and with a lagged response forecast one step.",
-            )
             whole = fit_path(model_frame.design(formula), model_frame.degrees, least_squares)
             for degree, start in zip(whole.degrees, whole.fits, strict=True):
                 design = whole.design.leading(whole.design.width_at(degree))

@@ -132,7 +132,9 @@ def by_running_sums(task: Task) -> Predicted | None:
         if path.spec.needs_noise:
             sure &= fits.rss > 0
         kept = which[sure]
-        for step, predictive in enumerate(forecast(fits, origins, which, feedback)):
+        for step, predictive in enumerate(
+            forecast(fits, origins, which, feedback, scoring.is_student)
+        ):
             held.predictive[:, step][kept] = predictive[sure]
         if scoring.keeps_train_scores:
             rss[kept], log_det[kept] = fits.rss[sure], fits.log_det[sure]
@@ -142,7 +144,7 @@ def by_running_sums(task: Task) -> Predicted | None:
                 zip(kept.tolist(), map(partial(_summary, task), *parts), strict=True)
             )
 
-    windows = Windows.of(path.design, path.spec.ar or 0, origins, scoring.is_student)
+    windows = Windows.of(path.design, path.spec.ar or 0, origins)
     unsure = fit_origins(windows, keep)
     if scoring.keeps_train_scores:
         sets = TrainingSets(path.design.response, origins.high - origins.low, origins.train_sums)

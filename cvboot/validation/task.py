@@ -102,14 +102,14 @@ class Task(ABC):
 
     def blank(self) -> list[HeldOut]:
         """For each model, with nothing predicted yet."""
-        family, count = self.path.spec.family, len(self.has_test_rows)
+        count = len(self.has_test_rows)
         return [
-            HeldOut(
-                Predictive.blank(family, self.shape, self.scoring.is_student),
-                np.full(count, np.nan),
-            )
+            HeldOut(self.blank_predictive(self.shape), np.full(count, np.nan))
             for _ in self.path.fitted
         ]
+
+    def blank_predictive(self, shape: tuple[int, ...]) -> Predictive:
+        return Predictive.blank(self.path.spec.family, shape, self.scoring.is_student)
 
 
 @dataclass(frozen=True)
@@ -176,13 +176,19 @@ class OriginTask(Task):
     def predict(self, fits: Sequence[Fit], split: int) -> list[Predictive | NotEstimable]:
         return [self._forecast(fit, split) for fit in fits]
 
+    def blank_predictive(self, shape: tuple[int, ...]) -> Predictive:
+        own = super().blank_predictive(shape)
+        if self.scoring.is_student:
+            return own
+        return own.with_intervals_of(Predictive.blank(own.family, shape, is_student=True))
+
     def _forecast(self, fit: Fit, split: int) -> Predictive:
         is_student, horizon = self.scoring.is_student, self.origins.horizon
-        at_origin = OriginFits.of_one(fit, int(self.origins.seen[split]), is_student)
+        at_origin = OriginFits.of_one(fit, int(self.origins.seen[split]))
         feedback = Feedback.of(self.path.design, horizon)
-        by_horizon = Predictive.blank(fit.family, (horizon,), is_student)
+        by_horizon = self.blank_predictive((horizon,))
         for step, ahead in enumerate(
-            forecast(at_origin, self.origins, np.array([[split]]), feedback)
+            forecast(at_origin, self.origins, np.array([[split]]), feedback, is_student)
         ):
             by_horizon[step] = ahead[0, 0]
         return by_horizon

@@ -4,13 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.linalg import toeplitz
-from scipy.stats import norm
+from scipy.stats import t as student
 from statsmodels.tsa.arima.model import ARIMA
 from statsmodels.tsa.arima_process import arma_acovf
 
 from tests.support import answer, ar_series, close_to, predictions, refusal, warnings_of
-
-Z = norm.ppf(0.95)
 
 
 def monthly(n=72):
@@ -40,6 +38,7 @@ MODELS = [
     "'y ~ t | g' 'log(y) ~ t' 'diff(y) ~ 1' 'diff(log(y)) ~ 1'",
     "'y ~ impute(gappy) + lump(g, 3)'",
     "'y ~ x' --weights w --ar 0 --predictive t",
+    "'y ~ lag(y) + x' --ar 1 --predictive t",
     "'y ~ x' --where 'month(t) != 3' --ar 1",
     "'y ~ t' --degree 1-3",
 ]
@@ -81,14 +80,15 @@ def test_the_forecast_is_that_of_one_more_origin(model):
     [("diff(y)", (2, 1, 0), (0, 0, 0, 0)), ("diff(diff(y, 12))", (1, 1, 0), (0, 1, 0, 12))],
 )
 def test_differences_are_undone_as_in_an_arima(response, order, seasonal):
-    data = monthly()
-    result = answer(f"lfo - '{response} ~ 0' --ar {order[0]} --horizon 15", data)
+    command, data = f"lfo - '{response} ~ 0' --ar {order[0]} --horizon 15", monthly(87)
+    result = answer(command, data[:72])
     *ar, sigma = result["models"][0]["parameters"].values()
-    model = ARIMA(data.y, order=order, seasonal_order=seasonal)
+    model = ARIMA(data.y[:72], order=order, seasonal_order=seasonal)
     expected = model.filter([*ar, sigma**2]).get_forecast(15)
     ahead = pd.DataFrame(result["forecast"])
     np.testing.assert_allclose(ahead["mean"], expected.predicted_mean, rtol=1e-5)
-    np.testing.assert_allclose((ahead.upper - ahead["mean"]) / Z, expected.se_mean, rtol=1e-5)
+    sd = predictions(f"{command} --last 1", data).sd
+    np.testing.assert_allclose(sd, expected.se_mean, rtol=1e-4)
 
 
 @pytest.mark.parametrize("response", ["y", "diff(y)"])
@@ -109,7 +109,28 @@ def test_weights_and_offsets_give_the_conditional_normal(response, order):
         mean, left = data.y[n - 1] + mean.cumsum(), left.cumsum(0).cumsum(1)
     ahead = pd.DataFrame(result["forecast"])
     np.testing.assert_allclose(ahead["mean"], mean)
-    np.testing.assert_allclose(ahead.upper - ahead["mean"], Z * np.sqrt(np.diag(left)))
+    sd = predictions(f"{command} --last 1", data).sd
+    np.testing.assert_allclose(sd, np.sqrt(np.diag(left)), rtol=1e-4)
+
+
+def test_a_forecast_interval_allows_for_the_fit():
+    data, n = monthly(24), 21
+    result = answer("lfo - 'y ~ x' --horizon 3 --min-train 10", with_future(data, 3))
+    *_, rho, sigma = result["models"][0]["parameters"].values()
+    x, steps = np.column_stack([np.ones(24), data.x]), np.arange(1, 4)
+    gram = x[:n].T @ np.linalg.solve(toeplitz(rho ** np.arange(n)) / (1 - rho**2), x[:n])
+    slopes = x[n:] - rho ** steps[:, None] * x[n - 1]
+    squares = np.cumsum(min(0.995, rho + (2 + 4 * rho) / n) ** (2 * (steps - 1)))
+    inflation = (1 + 1 / n) * squares + np.diag(slopes @ np.linalg.solve(gram, slopes.T))
+    half = student.ppf(0.95, n - 3) * np.sqrt(sigma**2 * n / (n - 3) * inflation)
+    ahead = pd.DataFrame(result["forecast"])
+    np.testing.assert_allclose(ahead.upper - ahead["mean"], half)
+
+
+def test_the_intervals_of_many_origins_are_as_exact_as_those_of_few():
+    command, data = "lfo - 'y ~ x' --ar 0", ar_series(0, 1500)
+    many, few = predictions(command, data), predictions(f"{command} --last 50", data)
+    np.testing.assert_allclose(many.upper[-50:], few.upper, rtol=1e-8)
 
 
 def test_a_logged_model_beside_a_plain_one_is_carried_back():
@@ -117,8 +138,7 @@ def test_a_logged_model_beside_a_plain_one_is_carried_back():
     alone = predictions(f"lfo - 'diff(log(y)) ~ 1' {options}", monthly())
     both = predictions(f"lfo - 'diff(log(y)) ~ 1' 'y ~ 1' {options}", monthly())
     carried = both[both.model == "diff(log(y)) ~ 1"]
-    sd = (alone.upper - alone.predicted) / Z
-    np.testing.assert_allclose(carried.predicted, np.exp(alone.predicted + sd**2 / 2))
+    np.testing.assert_allclose(carried.predicted, np.exp(alone.predicted + alone.sd**2 / 2))
     np.testing.assert_allclose(carried.upper, np.exp(alone.upper))
 
 
@@ -135,8 +155,10 @@ def test_last_season_is_the_seasonal_random_walk(weights):
     horizon = 12 if weights else 14
     command = f"lfo - 'diff(y, 12) ~ 0' --ar 0 --horizon {horizon} --min-train 30 {weights}"
     result = answer(command, monthly())
-    for key in ("metrics", "horizons"):
-        assert result["last_season"][key] == close_to(result["models"][0][key])
+    season, model = result["last_season"], result["models"][0]
+    assert season["metrics"] == close_to(model["metrics"])
+    for key in ("estimate", "se"):
+        assert [h[key] for h in season["horizons"]] == close_to([h[key] for h in model["horizons"]])
 
 
 def test_last_season_follows_the_weekday_across_holidays():
@@ -222,4 +244,3 @@ def test_what_cannot_be_fed_back_or_undone_is_refused():
     assert "--horizon 1" in refusal("lfo - 'y ~ offset(log(lag(y)))' --horizon 2", data, 2)
     assert "I(diff(y))" in refusal("cv - 'diff(y) ~ x'", data, 2)
     assert "from the response" in refusal("lfo - 'diff(y) ~ y'", data, 2)
-    assert "exact" in refusal("lfo - 'diff(y) ~ 1' --ar 0 --horizon 2 --predictive t", data, 2)

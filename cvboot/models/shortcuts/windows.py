@@ -26,18 +26,17 @@ class Windows:
     design: Design
     order: int
     origins: Origins
-    is_student: bool
     # Steps from the row before. AR(1) sums the rows at each distinct gap apart.
     gaps: Ints
     distinct: Ints
     rows_by_gap: Sequence[Ints]
 
     @classmethod
-    def of(cls, design: Design, order: int, origins: Origins, is_student: bool) -> "Windows":
+    def of(cls, design: Design, order: int, origins: Origins) -> "Windows":
         gaps = np.append(0, np.diff(origins.steps))
         distinct = np.unique(gaps[1:]) if order == 1 else np.ones(1, np.intp)
         rows = [np.flatnonzero(gaps == gap) for gap in distinct]
-        return cls(design, order, origins, is_student, gaps, distinct, rows)
+        return cls(design, order, origins, gaps, distinct, rows)
 
     @property
     def values_per_origin(self) -> int:
@@ -135,10 +134,7 @@ class LocalBasis:
         coefficients = solved @ to_x.mT - self.to_white[:, None, :-1, -1]
         is_absent = is_absent.T.reshape(*shape, self.width)
         ar = whitened.ar.T.reshape(*shape, self.windows.order)
-        state, state_covariance = self._state(which, coefficients, ar)
-        inverse_gram = None
-        if self.windows.is_student:
-            inverse_gram = to_x[:, None] @ solution.inverse @ to_x[:, None].mT
+        state, state_covariance, state_slopes = self._state(which, coefficients, ar)
         fits = OriginFits(
             basis=self.basis,
             n=n,
@@ -149,8 +145,9 @@ class LocalBasis:
             log_det=whitened.log_det.reshape(shape),
             state=state,
             state_covariance=state_covariance,
+            state_slopes=state_slopes,
             null=np.eye(self.width)[:, is_absent.any(axis=(0, 1))] * is_absent[..., None],
-            inverse_gram=inverse_gram,
+            inverse_gram=to_x[:, None] @ solution.inverse @ to_x[:, None].mT,
         )
         return fits, sure
 
@@ -190,14 +187,19 @@ class LocalBasis:
         kept = gram[-1, -1] > tolerances.RUNNING_SUMS * summed
         return _Whitened(gram, log_det, ar, found & kept)
 
-    def _state(self, which: Ints, coefficients: Floats, ar: Floats) -> tuple[Floats, Floats]:
-        """The newest errors. AR(1)'s is carried over any hole to the origin."""
+    def _state(
+        self, which: Ints, coefficients: Floats, ar: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """As `OriginFits` holds it. AR(1)'s newest error is carried over any hole to the origin."""
         origins, order = self.windows.origins, self.windows.order
         last, errors = origins.high[which] - 1, np.empty(ar.shape)
+        slopes = np.empty((*ar.shape, self.width))
         for lag in range(order):
             block = self.basis.fit_block(last - lag)
             errors[..., lag] = block[-1] - np.einsum("j...,...j->...", block[:-1], coefficients)
+            slopes[..., lag, :] = -np.moveaxis(block[:-1], 0, -1)
         if order != 1:
-            return errors, np.broadcast_to(0.0, (*ar.shape, order))
+            return errors, np.broadcast_to(0.0, (*ar.shape, order)), slopes
         carried = ar ** (origins.seen[which] - 1 - origins.steps[last])[..., None]
-        return carried * errors, ((1 - carried**2) / (1 - ar**2))[..., None]
+        covariance = ((1 - carried**2) / (1 - ar**2))[..., None]
+        return carried * errors, covariance, carried[..., None] * slopes
