@@ -35,9 +35,8 @@ def _flattened(item: Document) -> Document:
     row: Document = {}
     for name, value in item.items():
         if isinstance(value, dict) and name not in _NOT_SCALAR:
-            row |= {
-                inner if name in _BARE else f"{name}_{inner}": each for inner, each in value.items()
-            }
+            prefix = "" if name in _BARE else f"{name}_"
+            row |= {prefix + inner: each for inner, each in _flattened(value).items()}
         elif name not in _NOT_SCALAR:
             row[name] = value
     return {name: float("nan") if value is None else value for name, value in row.items()}
