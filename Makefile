@@ -38,6 +38,7 @@ docs: $(VENV)/installed
 bench: $(VENV)/installed
 	$(BIN)/python benchmarks/against_peers.py
 	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/wide.py
 
 bench-coverage: $(VENV)/installed

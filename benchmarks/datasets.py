@@ -60,11 +60,17 @@ def export(rng, rows):
         "shop": np.char.add("shop ", shop.astype(str)),
         "region": rng.choice(["North", "South", "East", "West", "Zürich"], rows),
         "note": np.char.add("order, no. ", rng.integers(0, 10**9, rows).astype(str)),
+        "size": rng.integers(1, 50, rows),
     }
 
 
+def unlabelled(rng, rows):
+    return {f"x{j + 1}": column for j, column in enumerate(rng.normal(size=(3, rows)))}
+
+
 KINDS = {
-    kind.__name__: kind for kind in (linear, folded, grouped, binary, cubic, series, skewed, export)
+    kind.__name__: kind
+    for kind in (linear, folded, grouped, binary, cubic, series, skewed, export, unlabelled)
 }
 
 

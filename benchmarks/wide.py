@@ -24,7 +24,7 @@ JOBS = [
     (EXPORT, f"cv DATA {MODEL} --repeats 5 --stratify sales --metric mae", 10**6),
     (EXPORT, f"cv DATA {MODEL} --group shop --predictive t", 10**6),
     (EXPORT, f"cv DATA {MODEL} --blocked --gap 24", 10**6),
-    (EXPORT, f"cv DATA {MODEL} --holdout 0.2 --test DATA", 10**6),
+    (EXPORT, f"cv DATA {MODEL} --holdout 0.2 --test TEST", 10**6),
     (EXPORT, f"cv DATA {MODEL} --refit", 10**6),
     (EXPORT, 'cv DATA "sales ~ x1" --degree 1-10 --nested', 10**6),
     (EXPORT, 'cv DATA "sales ~ ns(x1, df=5) + x2"', 10**6),
@@ -76,7 +76,9 @@ def main(words):
                 (most, ["--json"]),
             ):
                 path = data_file(data.format(rows))
-                argv = cvboot(command.replace("OUT", f"{folder}/out"), path)
+                test = data_file(data.format(rows // 10)) if "TEST" in command else ""
+                text = command.replace("OUT", f"{folder}/out").replace("TEST", str(test))
+                argv = cvboot(text, path)
                 timings.append(run_once([*argv, *output], piped=path if "-" in argv else None))
         seconds = (f"{timing.seconds:.2f}" for timing in timings)
         peak = max(timing.megabytes for timing in timings)

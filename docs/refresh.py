@@ -15,7 +15,7 @@ from pathlib import Path
 DOCS = Path(__file__).parent
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 BLOCK = re.compile(r"(?<=```console\n).*?(?=```\n)", re.DOTALL)
-COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)", re.MULTILINE)
+COMMAND = re.compile(r"^\$ ((?:.*[\\|]\n)*.*)", re.MULTILINE)
 CLI_HEADING = """# Command reference
 
 What `--help` prints. `cvboot --install-completion` sets up completion in bash, zsh, fish or
