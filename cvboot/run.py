@@ -91,8 +91,11 @@ class Run:
         encoding: str | None = None,
         na: object = None,
         date_format: str | None = None,
+        **unknown: object,
     ) -> "Run":
         """From the options of these names."""
+        if unknown:
+            raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
         return cls(
             command,
             degree,

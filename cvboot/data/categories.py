@@ -110,3 +110,12 @@ def take(column: Column, rows: Ints) -> Column:
 
 def is_missing(column: Column) -> Bools:
     return np.asarray(column.codes < 0 if isinstance(column, Categories) else np.isnan(column))
+
+
+def concatenated(first: Column, second: Column) -> Column:
+    """Of two columns of one kind."""
+    if isinstance(first, Categories):
+        assert isinstance(second, Categories)
+        return first.joined(second)
+    assert not isinstance(second, Categories)
+    return np.concatenate([first, second])

@@ -7,8 +7,14 @@ from cvboot.arrays import Floats, Instants, Ints, Times
 NO_TIME = np.datetime64("NaT", "us")
 HOUR = np.timedelta64(1, "h")
 DAY = np.timedelta64(1, "D")
-MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+WEEKDAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+# As levels.
+MONTHS = tuple(name[:3].title() for name in MONTH_NAMES)
+WEEKDAYS = tuple(name[:3].title() for name in WEEKDAY_NAMES)
 # Further from 1970, microseconds overflow.
 _MOST_DAYS = 1e8
 # No shorter pause counts as a night.

@@ -8,15 +8,11 @@ import numpy as np
 
 from cvboot.arrays import Bools, Floats, Instants, Times
 from cvboot.data.categories import Categories, Column, number_label
-from cvboot.data.dates import are_instants, compact_dates, from_parts
+from cvboot.data.dates import MONTH_NAMES, are_instants, compact_dates, from_parts
 from cvboot.data.source import ColumnSource
 from cvboot.errors import FileError, UsageError
 from cvboot.phrases import quote
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
 # With dots, 18.30.00 is a time of day, but 18.25 could be a number of hours.
 _CLOCK = re.compile(r"(\d\d?)(?:(?::|\.(?=\d\d\.))(\d\d)(?:[:.](\d\d(?:\.\d+)?))?)? ?([ap]m)?")
 _FORMS = "--time joins year,month or year,quarter or year,month,day or date,time."
@@ -129,7 +125,7 @@ def _quarter(text: str) -> float:
 
 
 def _month(text: str) -> float:
-    for number, month in enumerate(_MONTHS, 1):
+    for number, month in enumerate(MONTH_NAMES, 1):
         if len(text) >= 3 and month.startswith(text.removesuffix(".")):
             return number
     return _whole(text.removeprefix("m"), 12)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from cvboot.arrays import Bools, Ints, Times
-from cvboot.data.categories import Categories, Column, is_missing, take
+from cvboot.data.categories import Categories, Column, concatenated, is_missing, take
 from cvboot.data.cycles import Cycle
 from cvboot.data.dates import are_instants, as_days
 from cvboot.data.joins import combinations, read_times
@@ -197,10 +197,8 @@ def _as_column(typed: Typed) -> Column:
 
 
 def _joined(name: str, first: Column, second: Column) -> Column:
-    if isinstance(first, Categories) and isinstance(second, Categories):
-        return first.joined(second)
-    if isinstance(first, Categories) or isinstance(second, Categories):
+    if isinstance(first, Categories) != isinstance(second, Categories):
         message = f"Column {quote(name)} holds numbers in one file and text in the other."
         hint = f"use factor({as_name(name)}) if it holds categories."
         raise DataError("stray_text", message, hint)
-    return np.concatenate([first, second])
+    return concatenated(first, second)

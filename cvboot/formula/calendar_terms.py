@@ -11,7 +11,15 @@ import numpy as np
 from cvboot import limits
 from cvboot.arrays import Ints, Times
 from cvboot.data.categories import Categories, Column
-from cvboot.data.dates import MONTHS, WEEKDAYS, compact_dates, date_part, from_days
+from cvboot.data.dates import (
+    MONTH_NAMES,
+    MONTHS,
+    WEEKDAY_NAMES,
+    WEEKDAYS,
+    compact_dates,
+    date_part,
+    from_days,
+)
 from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.evaluate import Lookup, numeric
@@ -23,11 +31,7 @@ _LEVELS = {"month": (MONTHS, 1), "weekday": (WEEKDAYS, 1), "hour": ([*map(str, r
 DATE_FUNCTIONS = (*_LEVELS, "year")
 # Calls that only binding makes: one of those categories as a number; 20240131 as a date.
 AS_NUMBER, _COMPACT = "as number", "compact date"
-_FULL_NAMES = {
-    "month": "january february march april may june july august september october november "
-    "december",
-    "weekday": "monday tuesday wednesday thursday friday saturday sunday",
-}
+_FULL_NAMES = {"month": MONTH_NAMES, "weekday": WEEKDAY_NAMES}
 
 
 def of_date(call: Node, table: Table) -> Node:
@@ -73,7 +77,7 @@ def _as_compared(side: Node, call: Node) -> Node:
         if first <= side.number <= first + len(levels):
             return side
     elif side.kind == "text":
-        names = _FULL_NAMES.get(call.head, " ".join(levels)).split()
+        names = _FULL_NAMES.get(call.head, levels)
         for at, (level, name) in enumerate(zip(levels, names, strict=True)):
             if side.head.lower() in (level.lower(), name, str(first + at) * (call.head == "month")):
                 return Node("number", number=first + at, text=side.text)

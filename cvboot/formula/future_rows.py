@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints, Times
-from cvboot.data.categories import Categories, Column, is_missing
+from cvboot.data.categories import Categories, Column, concatenated, is_missing
 from cvboot.data.dates import are_instants, as_days, date_part, time_of_day
 from cvboot.data.series import Series
 from cvboot.data.table import Table
@@ -52,7 +52,7 @@ class FutureRows:
         count = self._count_known(lacks, design)
         # What no prediction reads, such as the response, repeats its first value.
         values = {
-            node: _joined(
+            node: concatenated(
                 old, added[node][0][:count] if node in added else old[np.zeros(count, int)]
             )
             for node, old in frame.values.items()
@@ -146,11 +146,3 @@ def _at_steps(table: Table, steps: Ints) -> Table:
     """Steps before its start or past its end have no values."""
     is_inside = (steps >= 0) & (steps < len(table))
     return table.arranged(np.where(is_inside, steps, -1))
-
-
-def _joined(old: Column, new: Column) -> Column:
-    if isinstance(old, Categories):
-        assert isinstance(new, Categories)
-        return old.joined(new)
-    assert not isinstance(new, Categories)
-    return np.concatenate([old, new])

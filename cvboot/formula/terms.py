@@ -125,9 +125,8 @@ def build_formula(tree: Node, table: Table, reserved: Collection[str]) -> Formul
 def split_at_bar(tree: Node) -> tuple[Node, Node | None]:
     """A formula's right side, and any fixed effects after it. In brackets, a bar is lme4's."""
     right = tree.args[1]
-    if not right.is_operator("|") or f"({''.join(right.text.split())})" in "".join(
-        tree.text.split()
-    ):
+    whole, own = ("".join(node.text.split()) for node in (tree, right))
+    if not right.is_operator("|") or f"({own})" in whole:
         return right, None
     if right.args[0].is_operator("|"):
         message = f"{quote(tree.text)} has more than one bar."

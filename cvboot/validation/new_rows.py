@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from cvboot.arrays import EVERY_ROW, Floats
-from cvboot.data.categories import Categories, Column
+from cvboot.data.categories import concatenated
 from cvboot.data.table import Table
 from cvboot.formula.frame import Frame
 from cvboot.formula.syntax import Node
@@ -56,13 +56,7 @@ def predict_new_rows(
 
 
 def _joined(old: Frame, new: Frame) -> Frame:
-    def both(first: Column, second: Column) -> Column:
-        if isinstance(first, Categories):
-            assert isinstance(second, Categories)
-            return first.joined(second)
-        return np.append(first, np.asarray(second))
-
-    values = {node: both(old.values[node], column) for node, column in new.values.items()}
+    values = {node: concatenated(old.values[node], column) for node, column in new.values.items()}
     weights = None if new.weights is None else np.append(np.ones(len(old)), new.weights)
     return Frame(np.append(old.rows, new.rows), values, weights=weights)
 
