@@ -8,12 +8,15 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from cvboot import parallel
 from cvboot.arrays import Floats, Ints
 
 # How often each unit is drawn. They are whole, except where small strata are rescaled.
 Counts = NDArray[np.integer[Any] | np.floating[Any]]
 
 SUMMED_BLOCK = 256
+# Small temporaries stay in cache, and the allocator reuses them without asking the system.
+_CACHED_BYTES = 2**18
 
 
 def tally(indices: Ints, n: int) -> Ints:
@@ -29,12 +32,15 @@ def multinomial_counts(rng: Generator, size: int, n: int) -> Ints:
     under 1, and make up the shortfall with ordinary draws.
     """
     steps, leftover = _poisson_table(n)
-    noise = rng.bit_generator.random_raw(-(-size * n // 8)).view(np.uint8)[: size * n]
-    counts = np.greater_equal(noise, steps[0]).view(np.uint8)
-    is_past = np.empty(len(noise), bool)
-    for step in steps[1:-1]:
-        counts += np.greater_equal(noise, step, out=is_past).view(np.uint8)
-    undecided = np.flatnonzero(np.greater_equal(noise, steps[-1], out=is_past))
+    counts, places = np.zeros(size * n, np.uint8), []
+    is_past = np.empty(_CACHED_BYTES, bool)
+    for span in parallel.spans(len(counts), _CACHED_BYTES):
+        own = counts[span]
+        noise = rng.bit_generator.random_raw(-(-len(own) // 8)).view(np.uint8)[: len(own)]
+        for step in steps[:-1]:
+            own += np.greater_equal(noise, step, out=is_past[: len(own)]).view(np.uint8)
+        places.append(span.start + np.flatnonzero(noise >= steps[-1]))
+    undecided = np.concatenate(places)
     counts[undecided] = np.searchsorted(leftover, rng.random(len(undecided)), side="right")
     table = counts.reshape(size, n)
     shortfall = n - block_sums(table).sum(axis=1, dtype=np.intp)

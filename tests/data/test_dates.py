@@ -105,7 +105,8 @@ def test_the_time_column_is_the_same_date_in_the_formula(times, form):
 
 def test_the_time_column_is_not_compared_with_a_compact_date():
     data = ar_series(n=N).assign(t=MONTHS.strftime("%Y%m"))
-    assert "write 16587 for 201506" in refusal('lfo - "y ~ I(t > 201506)" --time t', data)
+    assert "write '2015-06-01' for 201506" in refusal('lfo - "y ~ I(t > 201506)" --time t', data)
+    assert answer("""lfo - "y ~ I(t > '2015-06-01')" --time t""", data)["models"][0]["n_scored"]
 
 
 @pytest.mark.parametrize(

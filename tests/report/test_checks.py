@@ -103,7 +103,7 @@ def test_a_bad_baseline_is_refused(content, words, tmp_path):
     ("name", "command", "value"),
     [
         ("cv", 'cv auto_folds.csv "mpg ~ horsepower" --degree 1-2 --fold-column fold', "rmse"),
-        ("lfo", 'lfo nile.csv "volume ~ 1"', "coverage"),
+        ("lfo", 'lfo nile.csv "volume ~ 1"', "log_score"),
         ("bootstrap", 'bootstrap auto.csv "mpg ~ horsepower"', 'estimate("horsepower")'),
         ("by", 'loocv grunfeld.csv "invest ~ value" --by firm', "mae"),
     ],

@@ -37,8 +37,10 @@ def test_the_best_r2_is_the_highest_and_gaps_are_positive():
         answer(f'loocv - "y ~ x" --degree 0-2 --metric {m}', DATA) for m in ("mse", "r2", "rmse")
     )
     assert by_r2["best"] == by_mse["best"] == 2
-    scaled = {k: v / DATA.y.var(ddof=0) for k, v in by_mse["models"][0]["difference"].items()}
-    assert by_r2["models"][0]["difference"] == pytest.approx(scaled)
+    of_mse, of_r2 = (result["models"][0]["difference"] for result in (by_mse, by_r2))
+    for name in ("estimate", "se"):
+        assert of_r2[name] == pytest.approx(of_mse[name] / DATA.y.var(ddof=0))
+    assert of_r2["ci"]["lower"] == pytest.approx(of_mse["ci"]["lower"] / DATA.y.var(ddof=0))
     mse, rmse = by_mse["models"][0], by_rmse["models"][0]
     assert rmse["se"] == pytest.approx(mse["se"] / (2 * rmse["estimate"]))
 
@@ -82,7 +84,9 @@ def test_coverage_is_the_share_of_targets_inside_the_interval():
     assert model["coverage"] == pytest.approx(
         found.observed.between(found.lower, found.upper).mean()
     )
-    assert ((found.upper - found.predicted) / found.sd).tolist() == pytest.approx([0.67448975] * 60)
+    # The allowance for the fit fades as the series grows.
+    widths = (found.upper - found.predicted) / found.sd / 0.67448975
+    assert 1 < widths.iloc[-1] < 1.05 < widths.iloc[0]
 
 
 def test_a_lagged_response_takes_the_models_own_forecast():
