@@ -94,6 +94,14 @@ def extreme_leverage(leverage: float) -> Diagnostic:
     return Diagnostic("extreme_leverage", message)
 
 
+def weights_as_counts(name: str) -> Diagnostic:
+    message = (
+        f"Each row is held out or resampled whole, whatever its weight. If {name} counts separate "
+        "cases, as in a frequency table, give each case a row of its own."
+    )
+    return Diagnostic("weights_as_counts", message)
+
+
 def not_estimable(label: str, reason: str) -> Diagnostic:
     return Diagnostic("not_estimable", f"No estimate for {label}: {reason}.")
 

@@ -30,6 +30,7 @@ from cvboot.report.envelope import Document
 from cvboot.report.exports import CsvExport
 from cvboot.report.outputs import OutputFile, is_same_file, refuse_clashes
 from cvboot.result import Result
+from cvboot.validation.new_rows import lacking_response
 
 _PICTURE_KINDS = (".png", ".svg", ".pdf")
 
@@ -144,7 +145,10 @@ class Run:
         with host.as_found, parallel.working(self.jobs), ExitStack() as stack:
             own = [stack.enter_context(output) for output in outputs if not output.is_open]
             table = self._read(analysis, data, test)
-            is_kept = self.where.keeps(table) if self.where else None
+            is_kept = None
+            if self.where:
+                has_new_rows = lacking_response(table, analysis.formulas.trees) is not None
+                is_kept = self.where.keeps(table, has_new_rows)
             export = CsvExport(self.export) if self.export else None
             if self.by:
                 groups, ungrouped = _groups(table, self.by, is_kept)
@@ -188,7 +192,11 @@ class Run:
         findings = analysis(table)
         details = [f"weighted by {self.weights}"] if self.weights else []
         details += [f"where {self.where.node.text}"] if self.where else []
-        return replace(findings, description=", ".join([findings.description, *details]))
+        notes = list(findings.diagnostics)
+        if self.weights and findings.response and findings.response.is_frequency_table:
+            notes.append(diagnostics.weights_as_counts(self.weights))
+        description = ", ".join([findings.description, *details])
+        return replace(findings, description=description, diagnostics=notes)
 
     def _heading(self, group: str | None = None) -> Document:
         heading = envelope.heading(self.command, self.seed)

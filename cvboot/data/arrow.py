@@ -67,6 +67,14 @@ class ArrowSource(CellSource):
             return self.text(self.resolve(name)).labels(as_factor)
         return super().labels(name, as_factor, like)
 
+    def local_times(self, name: str) -> Instants | None:
+        cells = self._cells(self.resolve(name))
+        if not getattr(cells.type, "tz", None):
+            return super().local_times(name)
+        local = _instants(compute.local_timestamp(cells))
+        is_local = np.array_equal(local, _instants(cells), equal_nan=True)
+        return None if is_local else local
+
     def text(self, name: str) -> TextColumn:
         return self._as_text_column(self._cells(name), name)
 

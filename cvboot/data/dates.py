@@ -1,10 +1,14 @@
 """Instants in time, and the numbers that stand for them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from cvboot.arrays import Floats, Instants, Ints, Times
 
 NO_TIME = np.datetime64("NaT", "us")
+# Marks the format of a column whose stamps were moved to UTC.
+IN_UTC = " in UTC"
 HOUR = np.timedelta64(1, "h")
 DAY = np.timedelta64(1, "D")
 MONTH_NAMES = (
@@ -117,3 +121,23 @@ def in_coarsest_unit(times: Times) -> np.ndarray:
         return times.astype(np.int64) if are_whole else times
     coarse = (times.astype(f"datetime64[{unit}]") for unit in ("D", "s", "us"))
     return next(each for each in coarse if ((each == times) | np.isnat(times)).all())
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A time zone, as the offset from UTC that holds from each of some ascending instants on."""
+
+    starts: Instants
+    # As timedeltas.
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, universal: Instants, local: Instants) -> "Clock":
+        order = np.argsort(universal)[: np.count_nonzero(~np.isnat(universal))]
+        starts, offsets = universal[order], (local - universal)[order]
+        is_change = np.append(True, offsets[1:] != offsets[:-1])
+        return cls(starts[is_change], offsets[is_change])
+
+    def local(self, universal: Instants) -> Instants:
+        at = np.searchsorted(self.starts, universal, side="right") - 1
+        return np.asarray(universal + self.offsets[np.maximum(at, 0)])

@@ -76,6 +76,10 @@ class ColumnSource(ABC):
         """How the column's missing values were written; "" is an empty cell."""
         return []
 
+    def local_times(self, name: str) -> Instants | None:
+        """A column that `typed` gives in UTC, on the clock that it was written in."""
+        return None
+
     def notes(self) -> Sequence[str]:
         """Sentences for the report, on what was skipped or set aside in the columns read so far."""
         return []

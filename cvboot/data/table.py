@@ -10,7 +10,7 @@ import numpy as np
 from cvboot.arrays import Bools, Ints, Times
 from cvboot.data.categories import Categories, Column, concatenated, is_missing, take
 from cvboot.data.cycles import Cycle
-from cvboot.data.dates import are_instants, as_days
+from cvboot.data.dates import Clock, are_instants, as_days
 from cvboot.data.joins import combinations, read_times
 from cvboot.data.source import ColumnSource, Typed
 from cvboot.errors import DataError
@@ -119,6 +119,20 @@ class Table:
         typed = self._all_times(name) if self.is_time(name) else self.typed(name)
         return not isinstance(typed, Categories) and are_instants(typed)
 
+    def clock(self, name: str) -> Clock | None:
+        """The time zone of a column of stamps that are held in UTC."""
+        if ("clock", name) not in self._whole:
+            parts = [
+                (self.typed(name, at), source.local_times(name))
+                for at, source in enumerate(self.sources)
+                if source.find(name)
+            ]
+            zoned = [pair for pair in parts if pair[1] is not None]
+            columns = [np.concatenate(each) for each in zip(*zoned, strict=True)]
+            self._whole["clock", name] = Clock.of(*columns) if zoned else None
+        clock: Clock | None = self._whole["clock", name]
+        return clock
+
     def earlier(self, lag: int) -> Ints:
         """For each row, the position `lag` steps before it in its own series and file, or -1."""
         positions, files = np.arange(len(self)), self.in_test_file()
@@ -133,6 +147,13 @@ class Table:
 
     def has_value(self, name: str, is_label: bool) -> Bools:
         return ~is_missing(self.labels(name) if is_label else self.column(name))
+
+    def has_test_values(self, name: str) -> bool:
+        """Whether the test file has this column, and a value in it on any of its rows."""
+        if not self.sources[1].find(name):
+            return False
+        whole = Table(self.sources, _whole=self._whole)
+        return bool(whole.has_value(name, is_label=False)[self.sources[0].n_rows :].any())
 
     def first_source(self) -> "Table":
         """Without the test file, which need not have the columns that only shape the folds."""

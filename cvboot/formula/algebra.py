@@ -76,6 +76,9 @@ class Algebra:
     def _sum(self, node: Node, is_added: bool) -> list[Term]:
         terms: dict[frozenset[Factor], Term] = {}
         for part in node.args if node.head == "+" else [node]:
+            if part.is_operator("-") and part.args[0].is_call("offset"):
+                message = f"{quote(part.args[0].text)} is subtracted, which R would ignore."
+                raise UsageError("syntax", message, "put the sign inside, as in + offset(-x).")
             if part.is_operator("-"):
                 for term in self.expand(part.args[0], not is_added):
                     terms.pop(frozenset(term), None)

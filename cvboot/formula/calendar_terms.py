@@ -9,13 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from cvboot import limits
-from cvboot.arrays import Ints, Times
+from cvboot.arrays import Floats, Ints, Times
 from cvboot.data.categories import Categories, Column
 from cvboot.data.dates import (
     MONTH_NAMES,
     MONTHS,
     WEEKDAY_NAMES,
     WEEKDAYS,
+    as_days,
     compact_dates,
     date_part,
     from_days,
@@ -29,8 +30,9 @@ from cvboot.phrases import quote
 # The levels of each category, and the number that its first stands for.
 _LEVELS = {"month": (MONTHS, 1), "weekday": (WEEKDAYS, 1), "hour": ([*map(str, range(24))], 0)}
 DATE_FUNCTIONS = (*_LEVELS, "year")
-# Calls that only binding makes: one of those categories as a number; 20240131 as a date.
-AS_NUMBER, _COMPACT = "as number", "compact date"
+# Calls that only binding makes: one of those categories as a number; 20240131 as a date; and a
+# time that is held in UTC, on its own clock.
+AS_NUMBER, _COMPACT, LOCAL = "as number", "compact date", "local time"
 _FULL_NAMES = {"month": MONTH_NAMES, "weekday": WEEKDAY_NAMES}
 
 
@@ -41,7 +43,7 @@ def of_date(call: Node, table: Table) -> Node:
     # A sum of a date and some days is a date too.
     is_plain = date.kind == "name" or date.is_operator("+")
     if is_plain and sum(map(table.holds_dates, names)) == 1:
-        return replace(call, args=(date,))
+        return replace(call, args=(on_local_clock(date, table),))
     whole = table.typed(date.head) if date.kind == "name" else None
     if isinstance(whole, np.ndarray) and compact_dates(whole.astype(float)) is not None:
         return replace(call, args=(Node("call", _COMPACT, (date,), text=date.text),))
@@ -51,6 +53,20 @@ def of_date(call: Node, table: Table) -> Node:
         own = date.text if call.head == "year" else f"factor({date.text})"
         hint = f"give a column of dates; or if this is the {call.head} already, write {own}."
     raise DataError("bad_date", message, hint)
+
+
+def on_local_clock(node: Node, table: Table) -> Node:
+    if node.kind == "name" and table.clock(node.head):
+        return Node("call", LOCAL, (node,), text=node.text)
+    return node.map(lambda operand: on_local_clock(operand, table))
+
+
+def local_days(call: Node, table: Table, lookup: Lookup) -> Floats:
+    """The value of a call of `LOCAL`."""
+    (name,) = call.args
+    clock = table.clock(name.head)
+    assert clock is not None
+    return as_days(clock.local(from_days(numeric(name, lookup))))
 
 
 def with_numbers(node: Node) -> Node:
@@ -125,7 +141,8 @@ def seasons(call: Node, table: Table, steps: Ints, times: Times | None) -> Categ
     if length := int(call.number):
         return Categories(steps % length, [str(place + 1) for place in range(length)])
     assert table.cycle is not None and times is not None
-    return table.cycle.seasons(times)
+    clock = table.clock(table.time) if table.time and table.find(table.time) else None
+    return table.cycle.seasons(clock.local(times) if clock else times)
 
 
 def seasons_of_rows(call: Node, table: Table) -> Categories:

@@ -8,7 +8,7 @@ import numpy as np
 from cvboot.arrays import Floats
 from cvboot.data.categories import Categories, is_missing, number_label
 from cvboot.errors import UsageError
-from cvboot.formula.calendar_terms import AS_NUMBER, DATE_FUNCTIONS, date_values
+from cvboot.formula.calendar_terms import AS_NUMBER, DATE_FUNCTIONS, LOCAL, date_values
 from cvboot.formula.evaluate import Lookup, Value, evaluate, level_code, numeric
 from cvboot.formula.sequences import constant, listed
 from cvboot.formula.syntax import Node, arguments
@@ -18,7 +18,8 @@ from cvboot.phrases import quote
 
 def derived(node: Node, lookup: Lookup) -> Value | None:
     """The value of a bound call of one of these functions, and None for any other node."""
-    if node.is_call(WITH_GAPS):
+    # The time of a point that a user gives is on the local clock already.
+    if node.is_call(WITH_GAPS, LOCAL):
         return evaluate(node.args[0], lookup)
     if node.is_call(*DATE_FUNCTIONS, AS_NUMBER):
         return date_values(node, lookup)

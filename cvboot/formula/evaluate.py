@@ -23,6 +23,16 @@ def _truth(test: Callable[..., Any]) -> Callable[..., Floats]:
     return lambda *xs: np.where(reduce(np.logical_or, map(np.isnan, xs)), np.nan, test(*xs))
 
 
+def _and(a: Floats, b: Floats) -> Floats:
+    """As in R, one false side settles it, though the other is missing."""
+    return np.where((a == 0) | (b == 0), 0.0, np.where(np.isnan(a) | np.isnan(b), np.nan, 1.0))
+
+
+def _or(a: Floats, b: Floats) -> Floats:
+    negated = _truth(np.logical_not)
+    return negated(_and(negated(a), negated(b)))
+
+
 def _log(x: Floats, base: Floats | None = None) -> Any:
     if base is None:
         return np.log(x)
@@ -49,8 +59,8 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     ">=": _truth(np.greater_equal),
     "==": _truth(np.equal),
     "!=": _truth(np.not_equal),
-    "&": _truth(np.logical_and),
-    "|": _truth(np.logical_or),
+    "&": _and,
+    "|": _or,
     "!": _truth(np.logical_not),
 }
 _OF_ONE = ("log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos", "floor")
@@ -93,7 +103,8 @@ def evaluate(node: Node, lookup: Lookup) -> Value:
             return _equality(node, lookup)
         if node.is_operator("%in%") and node.args[1].is_call("c") and node.args[1].args:
             tests = (replace(node, head="==", args=(node.args[0], v)) for v in node.args[1].args)
-            return np.asarray(reduce(np.maximum, (_equality(test, lookup) for test in tests)))
+            # As in R, a missing value is in no list.
+            return np.nan_to_num(reduce(np.fmax, (_equality(test, lookup) for test in tests)))
         if node.is_operator(*_OPERATORS):
             return np.asarray(_OPERATORS[node.head](*(numeric(arg, lookup) for arg in node.args)))
     hint = (

@@ -9,13 +9,12 @@ import numpy as np
 from cvboot.arrays import Bools, Floats, Ints
 from cvboot.data.categories import Categories, Column, is_missing, number_label, take
 from cvboot.data.counts import Needs, Reader, RowCounts, count_rows
-from cvboot.data.dates import compact_dates
 from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
-from cvboot.formula.calendar_terms import seasons_of_rows
+from cvboot.formula.calendar_terms import LOCAL, local_days, seasons_of_rows
 from cvboot.formula.categorical import as_categories, derived
 from cvboot.formula.evaluate import Value, as_numbers, evaluate, level_code
-from cvboot.formula.syntax import COMPARISONS, Node
+from cvboot.formula.syntax import Node
 from cvboot.formula.variables import WITH_GAPS, fixed_parts, has_call
 from cvboot.phrases import as_argument, as_name, listing, quote
 
@@ -196,8 +195,8 @@ def _refuse_bad_weights(name: str, weights: Floats, rows: Ints, table: Table) ->
 
 def _read(table: Table, inputs: dict[Node, Column], node: Node) -> Value | None:
     """Look up a column, and note it in `inputs`."""
-    if table.time and node.is_operator(*COMPARISONS):
-        _refuse_compact_date(table, node)
+    if node.is_call(LOCAL):
+        return local_days(node, table, partial(_read, table, inputs))
     if node.is_call("season"):
         return seasons_of_rows(node, table)
     if not is_input(node):
@@ -217,17 +216,6 @@ def read_input(node: Node, table: Table) -> Column:
     """Such a node on each of the table's rows, without its lag."""
     name = node.columns()[0].head
     return table.labels(name, as_factor=True) if node.args else table.column(name)
-
-
-def _refuse_compact_date(table: Table, comparison: Node) -> None:
-    """The time column counts days, so `month > 202406` would never hold."""
-    for name, number in (comparison.args, comparison.args[::-1]):
-        is_date = name.kind == "name" and table.is_time(name.head) and table.holds_dates(name.head)
-        date = compact_dates(np.array([number.number]))
-        if is_date and date is not None:
-            message = f"In {quote(comparison.text)}, {name.text} is a date, in days since 1970."
-            hint = f"write '{date[0].astype('datetime64[D]')}' for {number_label(number.number)}."
-            raise DataError("bad_date", message, hint)
 
 
 def _gaps(column: Column) -> Bools | None:

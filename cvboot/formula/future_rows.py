@@ -11,7 +11,7 @@ from cvboot.data.dates import are_instants, as_days, date_part, time_of_day
 from cvboot.data.series import Series
 from cvboot.data.table import Table
 from cvboot.errors import DataError
-from cvboot.formula.calendar_terms import seasons
+from cvboot.formula.calendar_terms import LOCAL, local_days, seasons
 from cvboot.formula.categorical import derived
 from cvboot.formula.design import Design
 from cvboot.formula.evaluate import Value, as_numbers, evaluate
@@ -96,6 +96,8 @@ class FutureRows:
     def _lookup(self, node: Node) -> Value | None:
         if node.is_call("season"):
             return seasons(node, self.series.table, self.steps, self.times)
+        if node.is_call(LOCAL):
+            return local_days(node, self.series.table, self._lookup)
         return self._input(node) if is_input(node) else derived(node, self._lookup)
 
     def _input(self, node: Node) -> Column:

@@ -24,7 +24,7 @@ from cvboot.formula.response import (
 )
 from cvboot.formula.scales import untransformed
 from cvboot.formula.syntax import Node
-from cvboot.formula.terms import Formula, build_formula, parse_formula, split_at_bar
+from cvboot.formula.terms import Formula, build_formula, own_columns, parse_formula, split_at_bar
 from cvboot.formula.variables import FACTORS, OF_FACTORS, SERIES_FUNCTIONS
 
 
@@ -105,6 +105,9 @@ class Formulas:
             _refuse_differences(self.trees)
         scored = scored_response(formulas, support)
         nodes = [scored, *(node for formula in formulas for node in formula.nodes), *others]
+        if self.weights and own_columns(scored) == {table.resolve(self.weights)}:
+            message = f"The weights {self.weights} are the response, which a model cannot know."
+            raise UsageError("leak", message, "weigh by another column, or model log(y).")
         frame = gather(table, nodes, self.weights, totals_of(scored))
         response = read_response(scored, frame, table, support)
         if (highest := self.degrees[-1]) is not None:

@@ -63,6 +63,13 @@ class Response:
             return self
         return replace(self, values=self.original, original=None, transform=None)
 
+    @property
+    def is_frequency_table(self) -> bool:
+        """Whether it looks like one: a yes or no, with whole weights that are mostly above 1."""
+        if self.success is None or self.trials is not None or self.weights is None:
+            return False
+        return bool(_is_count(self.weights).all() and np.median(self.weights) > 1)
+
     def weighted(self, per_row: Floats) -> Floats:
         """Values, with rows on the last axis, times the weights."""
         return per_row if self.weights is None else per_row * self.weights

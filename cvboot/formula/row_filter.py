@@ -28,10 +28,10 @@ class RowFilter:
     def names(self) -> list[str]:
         return [column.head for column in self.node.columns()]
 
-    def keeps(self, table: Table) -> Bools:
-        """Where it is true, and not false or missing. It spares a test file without its columns."""
+    def keeps(self, table: Table, has_new_rows: bool) -> Bools:
+        """Where it is true, and not false or missing. It spares new rows that lack its columns."""
         node, is_kept = bound(self.node, table), np.ones(len(table), bool)
-        if not all(table.sources[-1].find(column.head) for column in node.columns()):
+        if has_new_rows and not all(table.has_test_values(name.head) for name in node.columns()):
             table = table.first_source()
         truths = as_numbers(values_of(node, table), node)
         if not node.columns() or not np.isin(np.nan_to_num(truths), (0, 1)).all():

@@ -10,8 +10,14 @@ import numpy as np
 from cvboot import limits
 from cvboot.data.dates import as_days
 from cvboot.data.table import Table
-from cvboot.errors import UsageError
-from cvboot.formula.calendar_terms import DATE_FUNCTIONS, bound_season, of_date, with_numbers
+from cvboot.errors import DataError, UsageError
+from cvboot.formula.calendar_terms import (
+    DATE_FUNCTIONS,
+    bound_season,
+    of_date,
+    on_local_clock,
+    with_numbers,
+)
 from cvboot.formula.differences import differenced, undifferenced
 from cvboot.formula.sequences import is_sequence, listed
 from cvboot.formula.syntax import COMPARISONS, Node, arguments, whole_number
@@ -83,7 +89,7 @@ def bound(node: Node, table: Table, lag: int = 0) -> Node:
     if is_sequence(node):
         return replace(node, kind="call", head="c", args=listed(node))
     if node.is_operator(*COMPARISONS) and any(_is_date(arg, table) for arg in node.args):
-        return node.map(lambda side: _date(side) if side.kind == "text" else side)
+        return node.map(lambda side: _compared_with_date(side, node, table))
     return node
 
 
@@ -107,6 +113,23 @@ def as_factor(node: Node) -> Node:
 
 def _is_date(node: Node, table: Table) -> bool:
     return node.kind == "name" and table.holds_dates(node.head)
+
+
+def _compared_with_date(side: Node, comparison: Node, table: Table) -> Node:
+    """A date counts days since 1970, so 2024, 20240131 and 2024-01-31 would all be misread."""
+    if side.kind == "text":
+        return _date(side)
+    if _is_date(side, table):
+        return on_local_clock(side, table)
+    written = "".join(side.text.split())
+    if match := re.fullmatch(r"(1[89]\d\d|2[01]\d\d)(?:[-/]?(\d\d?)(?:[-/]?(\d\d?))?)?", written):
+        year, month, day = (int(part or 1) for part in match.groups())
+        # 19000 is a number of days, and no date.
+        if len(written) != 5 and 1 <= month <= 12:
+            message = f"In {quote(comparison.text)}, a date is compared with a number."
+            hint = f"write '{year}-{month:02}-{day:02}' for {written}, or use year()."
+            raise DataError("bad_date", message, hint)
+    return side
 
 
 def _date(node: Node) -> Node:

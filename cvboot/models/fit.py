@@ -98,7 +98,8 @@ class Fit:
             parameters = design.named(self.plain_coefficients(), shown)
             if self.ar is not None:
                 parameters = with_ar(parameters, design, self.ar.coefficients, self.rss / self.n)
-        return FitSummary(parameters, terms, self.alpha, design.fixed_effects)
+        effects = {k: n for k, n in design.fixed_effects.items() if terms is None or k in terms}
+        return FitSummary(parameters, terms, self.alpha, effects)
 
 
 def with_ar(

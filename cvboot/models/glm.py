@@ -35,6 +35,8 @@ def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily) -> Fit:
     likelihood's own limit.
     """
     basis, whole_rank = factor.basis, factor.rank(columns)
+    if basis.design.formula.has_intercept:
+        refuse_one_outcome(family, basis.response[factor.rows])
     pure = _pure_categories(basis, factor.rows, columns, family)
     rank = factorise(basis, pure.other_rows).rank(columns) if pure.names else whole_rank
     if not len(rank.kept):
@@ -57,6 +59,18 @@ def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily) -> Fit:
         pure_categories=pure.names,
         unbounded=np.setdiff1d(whole_rank.kept, rank.kept).tolist(),
     )
+
+
+def has_one_outcome(family: GlmFamily, y: Floats) -> bool:
+    """Whether an intercept would run to infinity."""
+    return bool(abs(family.limit_side(y).sum()) == len(y))
+
+
+def refuse_one_outcome(family: GlmFamily, response: Response) -> None:
+    y = response.values if response.weights is None else response.values[response.weights > 0]
+    if has_one_outcome(family, y):
+        reason = f"{response.name} has the same outcome in every training row"
+        raise NotEstimable(reason, "use more rows, or folds that leave other outcomes to train on.")
 
 
 class _PureCategories(NamedTuple):

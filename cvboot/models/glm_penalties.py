@@ -10,6 +10,7 @@ from cvboot.formula.response import Response
 from cvboot.models import penalties
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit
+from cvboot.models.glm import has_one_outcome, refuse_one_outcome
 from cvboot.models.penalties import Penalty
 from cvboot.models.proximal_newton import EXACT, ROUGH, PenalisedGlm
 from cvboot.models.r_factor import RFactor
@@ -37,9 +38,7 @@ def fit_penalised_glm(
     basis = factor.basis
     response = basis.response[factor.rows]
     weights = response.weighted(np.ones(len(response)))
-    if _has_one_outcome(family, response, weights):
-        reason = f"{response.name} has the same outcome in every training row"
-        raise NotEstimable(reason, "use more rows, or folds that leave other outcomes to train on.")
+    refuse_one_outcome(family, response)
     with np.errstate(all="ignore"):
         x = basis.predict_block(factor.rows)[1:width]
         means = np.average(x, axis=1, weights=weights)
@@ -60,12 +59,6 @@ def fit_penalised_glm(
     coefficients = np.zeros(basis.design.width)
     coefficients[0], coefficients[1:width] = model.intercept - means @ model.slopes, model.slopes
     return penalties.as_fit(factor, coefficients, penalty, alpha, rss, family)
-
-
-def _has_one_outcome(family: GlmFamily, response: Response, weights: Floats) -> bool:
-    """Whether the intercept, which has no penalty, would run to infinity."""
-    sides = family.limit_side(response.values[weights > 0])
-    return bool(abs(sides.sum()) == len(sides))
 
 
 def _approach(model: PenalisedGlm, alpha: float) -> None:
@@ -115,7 +108,7 @@ def _inner_fits(
     for fold, withheld in enumerate(penalties.withheld_rows(factor, folds)):
         weights = whole.weights * ~np.isin(rows, withheld)
         # Such a fold predicts the same at every alpha, so it has no say.
-        if _has_one_outcome(whole.family, response, weights):
+        if has_one_outcome(whole.family, response.values[weights > 0]):
             continue
         test = np.flatnonzero(np.isin(rows, folds.test(fold)) & (whole.weights > 0))
         model = PenalisedGlm(whole.family, whole.penalty, x, response, weights)

@@ -14,6 +14,7 @@ from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.design import Design
 from cvboot.formula.evaluate import level_code
+from cvboot.formula.variables import has_call
 from cvboot.phrases import as_argument, listing, quote, suggest
 
 
@@ -49,6 +50,11 @@ def added_rows(extended: Design, first: int) -> tuple[Floats, Floats]:
 
 
 def _assignments(text: str, design: Design, table: Table) -> dict[str, str]:
+    options.refuse(
+        any(has_call(node, "season") for node in design.formula.predictors),
+        "A point of --at has no known place in the cycle of season().",
+        "write month(d), weekday(d) or hour(d) of a date d.",
+    )
     needed = list(
         dict.fromkeys(c.head for node in design.formula.predictors for c in node.columns())
     )

@@ -13,7 +13,6 @@ from cvboot.data.source import Wanted
 from cvboot.data.table import Table
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import DataError, UsageError
-from cvboot.formula.frame import gather
 from cvboot.formula.model_frame import Formulas, ModelFrame, has_lag
 from cvboot.models.families import Family
 from cvboot.models.fit import Fit
@@ -30,7 +29,7 @@ from cvboot.validation.candidates import Candidate, fit_candidates, unscored_res
 from cvboot.validation.comparison import rank
 from cvboot.validation.evaluation import Evaluation, evaluate
 from cvboot.validation.fitted_curves import fitted_curves
-from cvboot.validation.new_rows import lacking_response, predict_new_rows
+from cvboot.validation.new_rows import lacking_response, predict_new_rows, usable_rows
 from cvboot.validation.results import CVResult, ModelResult
 from cvboot.validation.task import Scoring
 
@@ -96,11 +95,8 @@ class CrossValidation:
 
     def _with_new_rows(self, result: CVResult, best: Fit, table: Table) -> CVResult:
         table = table.arranged(np.flatnonzero(table.in_test_file()))
-        table, weights = in_time_order(table, self._order).table, self.formulas.weights
-        has_weights = weights and table.sources[1].find(weights)
-        frame = gather(
-            table, best.basis.design.formula.predictors, weights if has_weights else None
-        )
+        table = in_time_order(table, self._order).table if len(table) else table
+        frame = usable_rows(table, best.basis.design.formula.predictors, self.formulas.weights)
         held_out = result.models[result.best].predictions
         new_rows = predict_new_rows(best, held_out, frame, table, self.level)
         count = int(np.isnan(new_rows.mean).sum())

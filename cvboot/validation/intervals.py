@@ -93,7 +93,11 @@ def score_interval(
         ends = wilson_ends(risk.mean, count, t)
     else:
         ends = (risk.mean - se * _hall(t, spread.skew), risk.mean - se * _hall(-t, spread.skew))
-    lower, upper = np.sort(metric.from_mean(np.clip(ends, *metric.limits), variance)).tolist()
+    least, most = metric.limits
+    if risk.fit and not risk.fit.family.is_least_squares:
+        # No probability exceeds 1.
+        least = max(least, 0)
+    lower, upper = np.sort(metric.from_mean(np.clip(ends, least, most), variance)).tolist()
     return Interval(level, lower, upper)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from cvboot.arrays import EVERY_ROW, Floats
 from cvboot.data.categories import concatenated
 from cvboot.data.table import Table
-from cvboot.formula.frame import Frame
+from cvboot.formula.frame import Frame, gather
 from cvboot.formula.syntax import Node
 from cvboot.models.dispersion import Dispersion, pearson_ratio
 from cvboot.models.fit import Fit, leverages, predict
@@ -19,15 +19,21 @@ from cvboot.validation.results import NewRows, Predictions
 
 def lacking_response(table: Table, trees: Sequence[Node]) -> str | None:
     """A column of the response that the test file lacks, or has no value in."""
-    if len(table.sources) == 1:
+    if len(table.sources) == 1 or not trees:
         return None
     names = (table.find(column.head) for column in trees[0].args[0].columns())
-    for name in filter(None, names):
-        if not table.sources[1].find(name):
-            return name
-        if not table.has_value(name, is_label=False)[table.in_test_file()].any():
-            return name
-    return None
+    return next((name for name in filter(None, names) if not table.has_test_values(name)), None)
+
+
+def usable_rows(table: Table, predictors: Sequence[Node], weights: str | None) -> Frame:
+    """The new rows that have all their predictors. One without a weight of its own has 1."""
+    if not len(table):
+        return Frame(np.arange(0), {})
+    frame = gather(table, predictors)
+    if not weights or not table.has_test_values(weights):
+        return frame
+    own = np.asarray(table.column(weights))[frame.rows]
+    return replace(frame, weights=np.where(own > 0, own, 1.0))
 
 
 def predict_new_rows(
@@ -37,6 +43,8 @@ def predict_new_rows(
 
     `fit` is to all of DATA, and `held_out` are that model's predictions from its folds.
     """
+    if not len(table):
+        return NewRows(np.arange(0), np.zeros(0), np.zeros(0), np.zeros(0), level)
     own = fit.basis.design
     design = own.on(_joined(own.frame, new))
     rows = slice(len(own), len(design))

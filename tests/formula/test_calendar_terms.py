@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import cvboot
 from tests.support import answer, estimates, refusal
 
 
@@ -109,3 +110,20 @@ def test_a_test_file_goes_on_with_the_cycle_but_new_rows_are_refused(data, tmp_p
     assert found == pytest.approx(expected)
     options = f"--test {tmp_path}/new.csv --predictions {tmp_path}/out.csv"
     assert "New rows" in refusal(f"cv - 'y ~ x + season(7)' {options}", data[:500], 2)
+
+
+@pytest.mark.parametrize("as_text", [True, False])
+@pytest.mark.parametrize("terms", ["hour(t) + weekday(t)", "season() + weekday(t)"])
+def test_stamps_that_are_held_in_utc_keep_their_local_hours(terms, as_text):
+    times = pd.date_range("2024-03-10", periods=24 * 30, freq="h", tz="Europe/Berlin")
+    noise = np.random.default_rng(0).normal(size=len(times))
+    data = pd.DataFrame(
+        {"t": times, "y": 50 * (times.hour == 0) + 20 * (times.day_of_week > 4) + noise}
+    )
+    data = data.astype({"t": str}) if as_text else data
+    result = cvboot.lfo(data, f"y ~ {terms}", time="t", ar=0, last=300, horizon=2, metric="mse")
+    assert result.to_dict()["models"][0]["estimate"] < 1.5
+    # The series ends at midnight, so only the step before the first forecast was the peak.
+    assert [step["mean"] for step in result.to_dict()["forecast"]] == pytest.approx([0, 0], abs=1)
+    kept = cvboot.cv(data, "y ~ 1", where="t >= '2024-04-01'").to_dict()["data"]["rows_used"]
+    assert kept == (times.month == 4).sum()

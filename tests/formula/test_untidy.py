@@ -148,6 +148,18 @@ def test_where_is_the_same_as_a_file_of_those_rows(command):
     assert counts == [90, 90 - len(kept), 0]
 
 
+@pytest.mark.parametrize(
+    ("test", "kept"),
+    [
+        ("is.na(gappy) | gappy > 0", DATA.gappy.isna() | (DATA.gappy > 0)),
+        ("!(z > 0 & gappy > 0)", (DATA.z <= 0) | (DATA.gappy <= 0)),
+        ("!(patchy %in% c('a', 'b'))", ~DATA.patchy.isin(["a", "b"])),
+    ],
+)
+def test_missing_values_in_a_test_follow_r(test, kept):
+    assert answer(["cv", "-", "y ~ x", "--where", test], DATA)["data"]["rows_used"] == kept.sum()
+
+
 def test_where_counts_by_group_and_in_the_test_file():
     command = """cv - "y ~ x" --by arm --where "arm != 'a' & x > -1" --json"""
     groups = {each["by"]: each["data"] for each in cvboot(command, DATA).documents}
@@ -173,6 +185,12 @@ def test_where_counts_by_group_and_in_the_test_file():
         ('"y ~ x | arm^fold"', 2, "a:b"),
         ('"y ~ poly(x, z, degree=2)"', 2, "more than one variable"),
         ('"y ~ lag(x, 1:99999)"', 2, "5,000 values"),
+        ('"y ~ x" --where "day > 2024-02-15"', 1, "'2024-02-15'"),
+        ('"y ~ x" --where "day > 2024"', 1, "year()"),
+        ('"y ~ I(day > 20240215)"', 1, "'2024-02-15'"),
+        ('"y ~ x - offset(z)"', 2, "offset(-x)"),
+        ('"visits ~ x" --weights visits', 2, "are the response"),
+        ('"I(fold > 1) ~ x" --family binomial --fold-column fold', 1, "the same outcome"),
         ('"y ~ x" --where x', 2, "not a test"),
         ('"y ~ x" --where "site = 3"', 2, "=="),
         ('"y ~ x" --where "x > 99"', 1, "no row"),

@@ -66,3 +66,9 @@ def test_penalties_are_compared_on_the_same_folds():
     for model in together:
         (alone,) = answer(f"{command} {model['penalty'] or 'none'}", DATA)["models"]
         assert model["estimate"] == alone["estimate"]
+
+
+def test_a_frequency_table_is_named():
+    table = DATA.groupby(["arm", "fold", "sick"]).size().reset_index(name="n")
+    result = answer('cv - "sick ~ arm" --family binomial --weights n', table)
+    assert "weights_as_counts" in [warning["code"] for warning in result["warnings"]]

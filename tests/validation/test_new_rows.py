@@ -88,9 +88,22 @@ def test_a_row_that_cannot_be_predicted_keeps_its_place(predicted):
 
 
 def test_each_group_predicts_its_own_new_rows(predicted):
-    rows, _ = predicted("y ~ 1", by="arm", new=NEW[NEW.arm != "c"])
+    rows, groups = predicted("y ~ 1", by="arm", new=NEW[NEW.arm != "c"])
+    assert groups[-1]["rows_predicted"] == 0
     assert list(rows.predicted) == pytest.approx(list(rows.by.map(DATA.groupby("arm").y.mean())))
     assert len(rows) == (NEW.arm != "c").sum()
+
+
+def test_a_filter_on_the_response_spares_new_rows(predicted):
+    rows, result = predicted("y ~ x", new=NEW.assign(y=np.nan), where="y < 2")
+    assert (len(rows), result["data"]["rows_used"]) == (8, (DATA.y < 2).sum())
+
+
+def test_a_new_row_without_a_weight_has_1(predicted):
+    rows, _ = predicted("y ~ x", new=NEW.assign(fold=[np.nan, 0] * 4), weights="fold")
+    assert ends(rows) == pytest.approx(
+        ends(predicted("y ~ x", new=NEW.assign(fold=1), weights="fold")[0])
+    )
 
 
 def test_it_needs_a_file_to_write_to():

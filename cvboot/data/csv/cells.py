@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, TypeGuard, TypeVar
 
 import numpy as np
 
-from cvboot.arrays import Floats
+from cvboot.arrays import Floats, Instants
 from cvboot.data.categories import Categories, number_label
 from cvboot.data.csv import numbers
 from cvboot.data.csv.options import CsvOptions
 from cvboot.data.csv.stand_ins import find_stand_ins
+from cvboot.data.dates import IN_UTC
 from cvboot.data.source import ColumnSource, Typed, Wanted
 from cvboot.errors import FileError
 from cvboot.phrases import as_argument, as_name, quote
@@ -83,6 +84,14 @@ class CellSource(ColumnSource):
             self.blank_declared_numbers(name, column)
             return Categories.from_numbers(column)
         return self._read(name, lambda text: text.labels(as_factor), like)
+
+    def local_times(self, name: str) -> Instants | None:
+        name = self.resolve(name)
+        if not (form := self._date_formats.get(name, "")).endswith(IN_UTC):
+            return None
+        text = self.text(name)
+        text.date_format = form.removesuffix(IN_UTC)
+        return text.instants()
 
     def missing_markers(self, name: str) -> Sequence[str]:
         return self.markers.get(self.resolve(name), [])

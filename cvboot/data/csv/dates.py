@@ -11,7 +11,7 @@ from pyarrow import compute
 
 from cvboot.arrays import Bools, Instants
 from cvboot.data.csv.texts import DistinctTexts
-from cvboot.data.dates import NO_TIME, keeps_local_clock
+from cvboot.data.dates import IN_UTC, NO_TIME, keeps_local_clock
 from cvboot.errors import FileError, UsageError
 from cvboot.phrases import as_argument, as_name, quote
 
@@ -48,8 +48,6 @@ _ZONED = (
 )
 # In --date-format, a year of two digits and the century that it lies in.
 _CENTURY = re.compile(r"(19|20)%y")
-# Marks the format of a column whose stamps were moved to UTC.
-_IN_UTC = " in UTC"
 
 
 def looks_like_dates(column: DistinctTexts, date_format: str | None) -> bool:
@@ -67,18 +65,18 @@ def read_dates(
     """Each row's instant, and how it was read: as `preferred`, where there is a choice."""
     texts, offsets = _without_zones(column, date_format)
     found = _readings(texts, date_format)
-    form = _only_format(column, found, preferred and preferred.removesuffix(_IN_UTC))
+    form = _only_format(column, found, preferred and preferred.removesuffix(IN_UTC))
     times = found[form]
     if "%y" in form and not _CENTURY.search(form):
         _refuse_future(column, times, form)
     if offsets is not None:
         universal = _universal(times, offsets)
         in_utc = not keeps_local_clock(times, universal)
-        if in_utc or (preferred and preferred.endswith(_IN_UTC)):
+        if in_utc or (preferred and preferred.endswith(IN_UTC)):
             _refuse_some_offsets(column, np.isnat(offsets) & ~column.missing)
         # A test file keeps the clock of its training file.
-        if preferred.endswith(_IN_UTC) if preferred else in_utc:
-            times, form = universal, form + _IN_UTC
+        if preferred.endswith(IN_UTC) if preferred else in_utc:
+            times, form = universal, form + IN_UTC
     return times[column.codes], form
 
 
