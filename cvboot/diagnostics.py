@@ -147,9 +147,45 @@ def extreme_statistic(name: str) -> Diagnostic:
     return Diagnostic("extreme_statistic", message)
 
 
+def extreme_quantile(name: str, needed: int) -> Diagnostic:
+    message = (
+        f"The quantile in {name} may well lie beyond every row, where no interval reaches. It "
+        f"needs at least {needed:,} rows."
+    )
+    return Diagnostic("extreme_quantile", message)
+
+
 def few_units(count: int, unit: str) -> Diagnostic:
-    message = f"With only {counted(count, unit)}, standard errors and intervals are unreliable."
+    message = (
+        f"With only {counted(count, unit)}, standard errors and plain percentile intervals are "
+        "unreliable."
+    )
     return Diagnostic(f"few_{unit}s", message)
+
+
+def no_interval(names: Sequence[str], unit: str) -> Diagnostic:
+    message = (
+        f"No interval for {listing(names)}: without one {unit} there would be no estimate, so the "
+        f"data cannot show how far another would move it. The SE lacks that {unit}'s noise."
+    )
+    return Diagnostic("no_interval", message)
+
+
+def few_df(df: dict[str, float], unit: str) -> Diagnostic:
+    names = listing(f"{name} ({count:.1f})" for name, count in df.items())
+    message = (
+        f"Under 3 degrees of freedom for {names}: a few {unit}s decide the estimate, so the "
+        "interval is wide and its level is rough."
+    )
+    return Diagnostic("few_df", message)
+
+
+def short_series(worth: float) -> Diagnostic:
+    message = (
+        f"The series is so persistent for its length that it is worth about {worth:.1f} "
+        "independent values. With under 10, intervals tend to be too narrow."
+    )
+    return Diagnostic("short_series", message)
 
 
 def rare_levels(levels: Sequence[str]) -> Diagnostic:
@@ -165,18 +201,10 @@ def serial_dependence(name: str, correlation: float, remedy: str) -> Diagnostic:
     return Diagnostic("serial_dependence", message)
 
 
-def uneven_noise() -> Diagnostic:
-    message = (
-        "The residuals' spread changes with the fitted mean, but the interval for a new "
-        "observation assumes that it does not. Use --method wild, or transform the response."
-    )
-    return Diagnostic("uneven_noise", message)
-
-
 def overdispersion(ratio: float) -> Diagnostic:
     message = (
-        f"The counts vary {ratio:.1f} times as much as Poisson counts would, so classical SEs and "
-        "intervals for a new observation are too narrow."
+        f"The counts vary {ratio:.1f} times as much as Poisson counts would, so classical SEs are "
+        "too small. The intervals allow for it."
     )
     return Diagnostic("overdispersion", message)
 

@@ -118,7 +118,12 @@ ArErrors = Annotated[
 ]
 SeriesTime = Annotated[Given, _option(_RESAMPLING, "COL", _TIME)]
 Ci = Annotated[
-    Given, _option(_RESAMPLING, "KIND", "auto (the default), student, bca, percentile or normal.")
+    Given,
+    _option(
+        _RESAMPLING,
+        "KIND",
+        "auto (the default), jackknife, wilson, student, bca, percentile or normal.",
+    ),
 ]
 Level = Annotated[Given, _option(_SCORES, "P", "Level of the intervals; 0.95 unless given.")]
 Replicates = Annotated[

@@ -30,7 +30,8 @@ def long_run_se(series: Floats) -> Floats:
     centred = series - series.mean(axis=-1, keepdims=True)
     if n > MOST_STEPS:
         starts = np.arange(MOST_STEPS) * n // MOST_STEPS
-        return long_run_se(np.add.reduceat(centred, starts, axis=-1)) * MOST_STEPS / n
+        sums = np.add.reduceat(centred, starts, axis=-1)
+        return np.asarray(long_run_se(sums) * MOST_STEPS / n)
     r, cosines = lag_one(centred), _cosines(n)
     waves = centred[..., 1:] @ cosines - r[..., None] * (centred[..., :-1] @ cosines)
     return np.asarray(np.sqrt(np.square(waves).mean(axis=-1) / n) / (1 - r))

@@ -221,6 +221,7 @@ def _statistic(statistic: Statistic, level: float) -> Document:
         "failed": statistic.failed,
         "ci": {"method": statistic.interval.method.value, "level": level}
         | ends(statistic.interval),
+        "p_value": number(statistic.p_value),
         "percentile": ends(statistic.percentile),
     }
     return (

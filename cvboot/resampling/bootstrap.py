@@ -24,6 +24,7 @@ from cvboot.models.spec import ModelSpec
 from cvboot.options import refuse, refuse_clash
 from cvboot.phrases import quote, with_details
 from cvboot.resampling import pitfalls
+from cvboot.resampling.choice import Choice
 from cvboot.resampling.error_estimators import ArOnErrors, LeastSquaresOnErrors
 from cvboot.resampling.estimators import Estimator
 from cvboot.resampling.inference import Inference
@@ -91,7 +92,7 @@ class Bootstrap:
         )
         refuse(
             plan.ci is IntervalKind.STUDENT and not self._has_own_se,
-            "--ci student needs each resample's own SE, which only coefficients and means have.",
+            "--ci student needs each resample's own SE, which only coefficients and moments have.",
             "use --ci bca.",
         )
         hint = "leave it out; it orders blocks, --ar and lag()."
@@ -106,7 +107,7 @@ class Bootstrap:
 
     @property
     def _has_own_se(self) -> bool:
-        return bool(self.formulas.trees) or any(stat.node.is_call("mean") for stat in self.stats)
+        return bool(self.formulas.trees) or any(stat.is_smooth_in_moments for stat in self.stats)
 
     @property
     def _is_series(self) -> bool:
@@ -135,7 +136,7 @@ class Bootstrap:
             notes += [
                 *model_frame.diagnostics,
                 *of_fit,
-                *pitfalls.of_noise(regression, plan, bool(self.points)),
+                *pitfalls.of_noise(regression),
             ]
         coefficients = estimator.names if estimator else []
         statistics = Statistics.prepare(
@@ -151,7 +152,7 @@ class Bootstrap:
         if grid:
             found, on_grid = found[: -len(grid.steps)], found[-len(grid.steps) :]
             band = _band(grid, on_grid, table)
-        notes += pitfalls.of_design(resampler)
+        notes += pitfalls.of_design(resampler, plan.level)
         holes = (
             np.setdiff1d(np.arange(frame.rows[0], frame.rows[-1]), frame.rows)
             if is_serial
@@ -238,8 +239,8 @@ class Bootstrap:
         if plan.resamples * len(names) > limits.REPLICATE_VALUES:
             message = f"Resamples times statistics is more than {limits.REPLICATE_VALUES:,}."
             raise UsageError("limit", message, "lower -B.")
-        wants_se = self._has_own_se and plan.may_studentize
-        on_data = resampler.on_data(wants_se)
+        choice = Choice(plan, resampler)
+        on_data = resampler.on_data(choice.studentized)
         # A GLM's category with only one outcome has no coefficient, which a warning says.
         may_lack = (
             resampler.estimator is not None and resampler.estimator.regression.fit.pure_categories
@@ -251,8 +252,8 @@ class Bootstrap:
                 raise DataError(
                     "not_finite", message, "look for a division by zero or a constant column."
                 )
-        replicates = resampler.bootstrap(plan.resamples, wants_se)
-        found = Inference(plan, resampler, on_data, replicates).statistics()
+        replicates = resampler.bootstrap(plan.resamples, choice.studentized)
+        found = Inference(choice, on_data, replicates).statistics()
         if all(math.isnan(each.se) for each in found):
             message = f"No resample gave a value: {replicates.reason or 'there are too few rows'}."
             raise DataError("not_estimable", message, "use a simpler model, or more rows.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Floats, Ints, Rows
+from cvboot.models.long_run import MOST_STEPS
 from cvboot.resampling.counts import Counts, tally
 from cvboot.splits.units import Units
 
@@ -136,12 +137,13 @@ class CountDraw(RowDraw):
 
 @dataclass(frozen=True)
 class BlockDraw(RowDraw):
-    """(resamples, blocks) runs of rows. One that wraps around stops past the last row."""
+    """(resamples, blocks) runs of rows. One that wraps around stops past the last row.
+
+    Its parts are the steps of the resampled series, in order: single rows, or runs in a long one.
+    """
 
     starts: Ints
     stops: Ints
-    # How many times over the blocks cover the series.
-    laps: int = 1
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -158,32 +160,53 @@ class BlockDraw(RowDraw):
         n = len(self.units)
         steps = tally(self.starts % n, n) - tally(self.stops % n, n)
         steps[:, 0] += (self.stops // n - self.starts // n).sum(axis=1)
-        return np.asarray(np.cumsum(steps, axis=1, out=steps) // self.laps)
+        return np.asarray(np.cumsum(steps, axis=1, out=steps))
 
     @property
     def count(self) -> int:
         """Of blocks in each resample."""
         return len(self.starts.T)
 
-    def are_long(self, columns: int) -> bool:
-        """Whether differences of running sums cost less than a pass over the rows."""
-        return self.count * columns < 4 * len(self.units)
+    @property
+    def n_parts(self) -> int:
+        return min(len(self.units), MOST_STEPS)
+
+    def has_cheap_sums(self, count: int, columns: int) -> bool:
+        """Whether so many differences of running sums cost less than a pass over the rows."""
+        return count * columns < 4 * len(self.units)
 
     def totals(self, per_unit: UnitValues) -> Floats:
-        if not self.are_long(per_unit.values.shape[1]):
+        if not self.has_cheap_sums(self.count, per_unit.values.shape[1]):
             return super().totals(per_unit)
-        sums, weights = self.parts(per_unit)
-        return np.asarray(weights[:, None] @ sums)[:, 0]
-
-    def parts(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
         sums = per_unit.running.take(self.stops, axis=0)
         sums -= per_unit.running.take(self.starts, axis=0)
-        return sums, np.full(self.starts.shape, 1 / self.laps)
+        return np.asarray(np.ones(self.count) @ sums)
+
+    def parts(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
+        return self._parts(per_unit.running, 0)
 
     def own_parts(self, per_unit: Floats) -> tuple[Floats, Floats]:
-        running, samples = running_sums(per_unit), np.arange(len(self))[:, None]
-        sums = running[samples, self.stops] - running[samples, self.starts]
-        return sums, np.full(self.starts.shape, 1 / self.laps)
+        running = running_sums(per_unit)
+        firsts = np.arange(len(self))[:, None] * running.shape[1]
+        return self._parts(running.reshape(-1, running.shape[2]), firsts)
+
+    def _parts(self, running: Floats, firsts: Ints | int) -> tuple[Floats, Floats]:
+        """From (any, k) running sums, in which each resample's own begin at `firsts`."""
+        blocks, rows = self._cuts
+        at_stops = running.take(self.stops + firsts, axis=0)
+        so_far = np.cumsum(at_stops - running.take(self.starts + firsts, axis=0), axis=1)
+        at_cuts = (so_far - at_stops).reshape(-1, running.shape[1]).take(blocks, axis=0)
+        at_cuts += running.take(rows + firsts, axis=0)
+        return np.diff(at_cuts, axis=1), np.ones((1, self.n_parts))
+
+    @cached_property
+    def _cuts(self) -> tuple[Ints, Ints]:
+        """(resamples, parts + 1): the block, counted through the batch, and the row of each cut."""
+        ends = np.cumsum(self.stops - self.starts, axis=1)
+        cuts = np.arange(self.n_parts + 1) * ends[:, -1:] // self.n_parts
+        apart = np.arange(len(self))[:, None] * (ends.max() + 1)
+        blocks = np.searchsorted((ends + apart).ravel(), cuts + apart)
+        return blocks, cuts + (self.stops - ends).take(blocks)
 
 
 @dataclass(frozen=True)

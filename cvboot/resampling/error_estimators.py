@@ -74,10 +74,10 @@ class LeastSquaresOnErrors(ErrorEstimator):
         elif self._flips_groups(draw) and (table := self.products.table) is not None:
             scores: Floats = draw.drawn[..., None] * self._scores
             scores -= self.products.times(table.values[None], delta_beta)
-            meat = sandwiches.cluster_meat(scores, None)
+            meat = sandwiches.cluster_meat(scores)
         else:
             scores = self.units.sums(regression.q * residuals(EVERY_ROW)[..., None])
-            meat = sandwiches.cluster_meat(scores, None)
+            meat = sandwiches.cluster_meat(scores)
         return sandwiches.standard_errors(regression.q_targets, identity, meat)
 
     def _classical(self, errors: Floats, delta_beta: Floats) -> Floats:

@@ -1,123 +1,199 @@
-"""From replicates to standard errors, biases and the interval that suits each statistic."""
+"""From replicates to standard errors, biases, intervals and p-values."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from cvboot.arrays import Bools, Floats, Ints
+from cvboot.arrays import Floats, Ints
 from cvboot.models.families import GlmFamily
-from cvboot.resampling import intervals
-from cvboot.resampling.plan import ResamplingPlan
+from cvboot.resampling import intervals, proportions
+from cvboot.resampling.choice import Choice
+from cvboot.resampling.intervals import NestedIntervals
+from cvboot.resampling.jackknife import RegressionJackknife, Spread, spread_of_means
+from cvboot.resampling.new_observations import NewObservations
 from cvboot.resampling.regression import Regression
 from cvboot.resampling.replicates import Resampler
-from cvboot.resampling.results import Interval, IntervalKind, Replicates, Statistic
-from cvboot.resampling.schemes import Wild
-
-_LEAST_NEIGHBOURS = 40
+from cvboot.resampling.results import IntervalKind, Replicates, Statistic
+from cvboot.resampling.shapes import value_range
+from cvboot.resampling.statistics import Stat
 
 
 @dataclass(frozen=True)
 class Inference:
-    plan: ResamplingPlan
-    resampler: Resampler
+    """A position `at` counts the resampler's values: the model's, then the statistics."""
+
+    choice: Choice
     on_data: Replicates
     replicates: Replicates
 
     def statistics(self) -> list[Statistic]:
         """In the order of the report: coefficients, any ρ, each --stat, each --at."""
-        estimator, stats = self.resampler.estimator, self.resampler.statistics
+        estimator, stats = self._resampler.estimator, self._resampler.statistics
         classical = estimator.classical_se.tolist() if estimator else []
-        two_valued = [False] * len(classical)
+        nested = [self._of_model(at) for at in range(len(classical))]
         for stat in stats.stats:
+            nested.append(self._of_stat(len(nested), stat, nested))
             sample, coefficient = stats.mean_of(stat), stats.coefficients.get(stat.node)
-            two_valued.append(sample is not None and len(np.unique(sample.kept)) <= 2)
             if sample is not None:
                 classical.append(sample.classical_se_of_mean)
             else:
                 classical.append(math.nan if coefficient is None else classical[coefficient])
         found = list(
-            map(self._statistic, range(len(classical)), self.resampler.names, classical, two_valued)
+            map(self._statistic, range(len(nested)), self._resampler.names, classical, nested)
         )
         if estimator is None:
             return found
-        regression, points = estimator.regression, estimator.regression.at_points
-        found[: points.start] = [
-            replace(each, is_coefficient=True) for each in found[: points.start]
-        ]
-        if regression.fit.ar:
-            found[points.stop] = _as_correlation(found[points.stop])
+        points = self._regression.at_points
+        coefficients = [replace(each, is_coefficient=True) for each in found[: points.start]]
+        new = NewObservations(self._regression, self._level, self._resampler.seed)
         at_points = [
-            replace(each, prediction=self._prediction(regression, each)) for each in found[points]
+            replace(each, prediction=new.interval(point, each))
+            for point, each in enumerate(found[points])
         ]
-        return [*found[: points.start], *found[points.stop :], *at_points]
+        return [*coefficients, *found[points.stop :], *at_points]
 
-    def _statistic(self, at: int, name: str, classical_se: float, is_two_valued: bool) -> Statistic:
-        estimate, column = float(self.on_data.values[0, at]), self.replicates.values[:, at]
-        is_finite = np.isfinite(column)
-        values = column[is_finite]
+    @property
+    def _resampler(self) -> Resampler:
+        return self.choice.resampler
+
+    @property
+    def _regression(self) -> Regression:
+        return self._resampler.scheme.model
+
+    @property
+    def _level(self) -> float:
+        return self.choice.plan.level
+
+    def _statistic(
+        self, at: int, name: str, classical_se: float, nested: NestedIntervals
+    ) -> Statistic:
+        estimate, values = self._estimate(at), self._values(at)
         bias, se, se_error = _moments(values - estimate)
-        percentile = intervals.percentile(values, self.plan.level)
-        if self.plan.ci is IntervalKind.NORMAL:
-            interval = intervals.normal(estimate, bias, se, self.plan.level)
-        else:
-            tried = self._intervals(at, estimate, is_finite, is_two_valued)
-            interval = next(filter(None, tried), percentile)
-        failed = len(column) - len(values)
         return Statistic(
-            name, estimate, se, se_error, bias, classical_se, failed, interval, percentile, column
+            name,
+            estimate,
+            se,
+            se_error,
+            bias,
+            classical_se,
+            failed=len(self.replicates.values) - len(values),
+            interval=nested.at(self._level),
+            percentile=intervals.percentile(values).at(self._level),
+            replicates=self.replicates.values[:, at],
+            p_value=nested.p_value(self._level),
         )
 
-    def _intervals(
-        self, at: int, estimate: float, is_finite: Bools, is_two_valued: bool
-    ) -> Iterator[Interval | None]:
-        """Those to try before the percentile interval, best first."""
-        plan, values = self.plan, self.replicates.values[is_finite, at]
-        se, own_se = self.on_data.se, self.replicates.se
-        # The t of a proportion takes a few wild values, and is no pivot.
-        suits_t = plan.ci is IntervalKind.STUDENT or not is_two_valued
-        if se is not None and own_se is not None and suits_t:
-            yield intervals.student(
-                estimate, float(se[0, at]), values, own_se[is_finite, at], plan.level
-            )
-        if plan.ci is IntervalKind.BCA or (plan.may_studentize and plan.has_independent_rows):
-            left_out, strata = self._jackknife
+    def _estimate(self, at: int) -> float:
+        return float(self.on_data.values[0, at])
+
+    def _values(self, at: int) -> Floats:
+        column = self.replicates.values[:, at]
+        return np.asarray(column[np.isfinite(column)])
+
+    def _of_model(self, at: int) -> NestedIntervals:
+        regression, kind = self._regression, self.choice.of_model
+        if math.isnan(self._estimate(at)):
+            return intervals.absent(IntervalKind.PERCENTILE)
+        if at == len(regression.targets):
+            # The one value past the targets is ρ.
+            return self._from_replicates(at, kind).clipped(-1, 1)
+        if kind is IntervalKind.WILSON and self.choice.model_mean:
+            return proportions.wilson(self.choice.model_mean)
+        family = regression.fit.family
+        link = (
+            family if at >= regression.at_points.start and isinstance(family, GlmFamily) else None
+        )
+        if kind is IntervalKind.JACKKNIFE:
+            spread = self._jackknife.spread(regression.q_targets[at])
+            nested = _from_spread(float(regression.linear_estimates[at]), spread)
+        elif kind is IntervalKind.STUDENT and link:
+            with np.errstate(all="ignore"):
+                linear = link.link(self.replicates.values[:, at])
+            nested = self._student(at, float(regression.linear_estimates[at]), linear)
+        else:
+            return self._from_replicates(at, kind)
+        if nested and link:
+            nested = nested.through(link.mean, self._level)
+        return nested or self._from_replicates(at, self.choice.fallback)
+
+    def _of_stat(self, at: int, stat: Stat, of_model: list[NestedIntervals]) -> NestedIntervals:
+        stats, kind = self._resampler.statistics, self.choice.of_stat(stat)
+        first, *others = stat.leaves
+        inner = None
+        if first.is_call("coef") and not others:
+            inner = of_model[stats.coefficients[first]]
+        elif kind is IntervalKind.WILSON:
+            inner = proportions.wilson(stats.samples[first])
+        nested = inner and inner.through(lambda x: stat.value({first: x}), self._level)
+        if not nested and kind is IntervalKind.JACKKNIFE:
+            nested = _from_spread(self._estimate(at), self._spread_of(stat))
+        nested = nested or self._from_replicates(at, kind)
+        if nested.kind not in (IntervalKind.STUDENT, IntervalKind.JACKKNIFE):
+            return nested
+        mean = stats.mean_of(stat)
+        return nested.clipped(*((0, 1) if mean and mean.is_binary else value_range(stat.node)))
+
+    def _spread_of(self, stat: Stat) -> Spread:
+        """The jackknife's, of the statistic's tangent: a sum of means, or of coefficients."""
+        stats = self._resampler.statistics
+        if stat.summaries:
+            # It is linear in the means, so any point and any step will do.
+            multiples = stat.slopes(np.zeros(len(stat.leaves)), np.ones(len(stat.leaves)))
+            return spread_of_means([stats.samples[call] for call in stat.leaves], multiples)
+        used = [stats.coefficients[call] for call in stat.leaves]
+        estimates, regression = self.on_data.values[0, used], self._regression
+        steps = 1e-4 * regression.classical_se[used] + 1e-8 * np.abs(estimates)
+        multiples = stat.slopes(estimates, np.where(steps > 0, steps, 1))
+        if not np.isfinite(multiples).all() or not multiples.any():
+            return Spread(math.nan)
+        return self._jackknife.spread(multiples @ regression.q_targets[used])
+
+    def _from_replicates(self, at: int, kind: IntervalKind) -> NestedIntervals:
+        """Of this kind if it is defined, and otherwise of the next best."""
+        plan, estimate, values = self.choice.plan, self._estimate(at), self._values(at)
+        if kind is IntervalKind.NORMAL:
+            return intervals.normal(estimate, *_moments(values - estimate)[:2])
+        if kind is IntervalKind.STUDENT and (
+            nested := self._student(at, estimate, self.replicates.values[:, at])
+        ):
+            return nested
+        if IntervalKind.BCA in (kind, self.choice.fallback):
+            left_out, strata = self._left_out
             acceleration = intervals.acceleration(left_out[:, at], strata)
-            yield intervals.bca(estimate, values, acceleration, plan.level)
+            if nested := intervals.bca(estimate, values, acceleration, self._level):
+                return nested
+        units = self._resampler.scheme.units
+        if not (plan.group and plan.chooses_interval):
+            return intervals.percentile(values)
+        strata_count = 1 if units.strata is None else len(np.unique(units.strata))
+        return intervals.percentile(values, max(1, len(units) - strata_count))
+
+    def _student(self, at: int, estimate: float, column: Floats) -> NestedIntervals | None:
+        """The bootstrap-t, if its ends are finite. `column` is on the scale of the SEs."""
+        se, own_se, is_known = self.on_data.se, self.replicates.se, np.isfinite(column)
+        if se is None or own_se is None:
+            return None
+        is_symmetric = self.choice.plan.scheme.has_blocks
+        nested = intervals.student(
+            estimate, float(se[0, at]), column[is_known], own_se[is_known, at], is_symmetric
+        )
+        return nested if nested and all(map(math.isfinite, nested.ends(1 - self._level))) else None
 
     @cached_property
-    def _jackknife(self) -> tuple[Floats, Ints | None]:
-        return self.resampler.jackknife()
+    def _jackknife(self) -> RegressionJackknife:
+        return RegressionJackknife(self._regression, self._resampler.scheme.units)
 
-    def _prediction(self, regression: Regression, at_point: Statistic) -> Interval:
-        """For a new observation: each replicate's error in the mean, plus an error of its own."""
-        estimate, means = at_point.estimate, at_point.replicates[np.isfinite(at_point.replicates)]
-        rng, family = np.random.default_rng([self.resampler.seed, 2]), regression.fit.family
-        if isinstance(family, GlmFamily):
-            return intervals.percentile(family.sample(rng, means), self.plan.level)
-        pool = self._new_errors(regression, estimate)
-        outcomes = 2 * estimate - means + rng.choice(pool - pool.mean(), len(means))
-        return intervals.percentile(outcomes, self.plan.level)
-
-    def _new_errors(self, regression: Regression, mean: float) -> Floats:
-        """Errors like those that a new observation with this mean could have."""
-        if errors := regression.fit.ar:
-            # Its time is not given, so its error has the stationary variance, σ²/(1 - ρ²).
-            return errors.innovations / math.sqrt(1 - errors.coefficients[0] ** 2)
-        pool = regression.modified_residuals
-        if self.plan.scheme is not Wild:
-            return pool
-        # The wild bootstrap is for uneven noise, so only rows with a similar mean lend theirs.
-        nearest = np.argsort(np.abs(regression.linear - mean), kind="stable")
-        return pool[nearest[: max(_LEAST_NEIGHBOURS, round(len(pool) ** (2 / 3)))]]
+    @cached_property
+    def _left_out(self) -> tuple[Floats, Ints | None]:
+        return self._resampler.jackknife()
 
 
-def _as_correlation(statistic: Statistic) -> Statistic:
-    interval = statistic.interval
-    lower, upper = np.clip([interval.lower, interval.upper], -1, 1).tolist()
-    return replace(statistic, interval=replace(interval, lower=lower, upper=upper))
+def _from_spread(estimate: float, spread: Spread) -> NestedIntervals | None:
+    if spread.se == math.inf:
+        return intervals.absent(IntervalKind.JACKKNIFE)
+    return None if math.isnan(spread.se) else intervals.jackknife(estimate, spread.se, spread.df)
 
 
 def _moments(deviations: Floats) -> tuple[float, float, float]:

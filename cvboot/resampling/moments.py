@@ -33,8 +33,8 @@ class Moments:
         )
         if function == "cor":
             spreads = np.sqrt(np.einsum("bii->bi", self.products))
-            return np.asarray(np.clip(self.products[:, 0, 1] / spreads.prod(axis=1), -1, 1))
-        return np.sqrt(covariance) if function == "sd" else covariance
+            return np.asarray(self.products[:, 0, 1] / (spreads[:, 0] * spreads[:, 1]))
+        return np.sqrt(np.maximum(covariance, 0)) if function == "sd" else covariance
 
 
 @dataclass(frozen=True)
@@ -56,26 +56,39 @@ class Sample:
         if not by_sums or len(self.values) > 1:
             return self._two_pass(draw.row_counts)
         k = self.values.shape[-1]
-        totals, squares = draw.totals(self._sums), slice(k + 1, k + 1 + k * k)
-        count, first, second = totals[:, 0], totals[:, 1 : k + 1], totals[:, squares]
-        means = first / count[:, None]
-        products = second.reshape(-1, k, k) - first[:, None] * means[..., None]
-        freedom = count - (1 if self.weights is None else totals[:, -1] / count)
-        moments = Moments(count, freedom, means + self._centre, products)
+        totals, squares = draw.totals(self.sums), slice(k + 1, k + 1 + k * k)
+        moments = self.moments_of(totals)
         # Blocks and the jackknife subtract from sums over all rows.
         subtracts = not isinstance(draw, CountDraw)
-        sizes = np.maximum(second, self._sums.total[squares] * subtracts)[:, :: k + 1]
-        lost = np.einsum("bii->bi", products) < tolerances.CANCELLATION * sizes
+        sizes = np.maximum(totals[:, squares], self.sums.total[squares] * subtracts)[:, :: k + 1]
+        lost = np.einsum("bii->bi", moments.products) < tolerances.CANCELLATION * sizes
         again = np.flatnonzero(lost.any(axis=1))
         if len(again):
             exact = self._two_pass(draw[again].row_counts)
             moments.means[again], moments.products[again] = exact.means, exact.products
         return moments
 
+    def moments_of(self, totals: Floats) -> Moments:
+        """From (any, columns) totals of `sums`."""
+        k = self.values.shape[-1]
+        count, first, second = totals[:, 0], totals[:, 1 : k + 1], totals[:, k + 1 : k + 1 + k * k]
+        means = first / count[:, None]
+        products = second.reshape(-1, k, k) - first[:, None] * means[..., None]
+        freedom = count - (1 if self.weights is None else totals[:, -1] / count)
+        return Moments(count, freedom, means + self._centre, products)
+
     @cached_property
     def kept(self) -> Floats:
         """(rows, variables) of the subset."""
         return np.asarray(self.values[0, self.inside[0]])
+
+    @property
+    def kept_weights(self) -> Floats:
+        return np.ones(len(self.kept)) if self.weights is None else self.weights[self.inside[0]]
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return bool(((self.kept == 0) | (self.kept == 1)).all())
 
     @cached_property
     def _centre(self) -> Floats:
@@ -83,7 +96,7 @@ class Sample:
         return np.asarray(np.quantile(self.kept, 0.5, axis=0, method="lower"))
 
     @cached_property
-    def _sums(self) -> UnitValues:
+    def sums(self) -> UnitValues:
         """Of w, w x and w x xᵀ, with x centred; and last, given weights, of w²."""
         mass = self._mass[0][:, None]
         centred = (self.values[0] - self._centre) * (mass > 0)
@@ -111,7 +124,7 @@ class Sample:
     def classical_se_of_mean(self) -> float:
         """That of a regression on a constant."""
         x = self.kept[:, 0] - self.kept[0, 0]
-        weights = None if self.weights is None else self.weights[self.inside[0]]
+        weights = self.kept_weights
         variance = np.average(np.square(x - np.average(x, weights=weights)), weights=weights)
         return math.sqrt(variance / (len(x) - 1)) if len(x) > 1 else math.nan
 
@@ -122,11 +135,11 @@ class Sample:
                 np.sqrt(moments.products[:, 0, 0]), 1 - 1 / moments.count
             )
         else:
-            sums, weights = draw.parts(self._sums)
+            sums, weights = draw.parts(self.sums)
             scores: Floats = sums[..., 1] - sums[..., 0] * (moments.means - self._centre)
             if draw.has_independent_rows:
                 scores = sandwiches.hc3_residuals(scores, 1 - sums[..., 0] / moments.count[:, None])
-            root_meat = np.sqrt(sandwiches.cluster_meat(scores[..., None], weights)[:, 0, 0])
+            root_meat = sandwiches.from_influence(draw, scores[:, None], weights)[:, 0]
         return root_meat / moments.count
 
     @cached_property

@@ -9,29 +9,57 @@ from cvboot import diagnostics
 from cvboot.arrays import Floats
 from cvboot.diagnostics import Diagnostic
 from cvboot.models.families import GlmFamily
+from cvboot.models.long_run import lag_one
 from cvboot.resampling.plan import ResamplingPlan
 from cvboot.resampling.regression import Regression
 from cvboot.resampling.replicates import Resampler
-from cvboot.resampling.results import IntervalKind, Statistic
-from cvboot.resampling.schemes import CircularBlocks, Wild
-from cvboot.resampling.statistics import is_extreme
+from cvboot.resampling.results import Interval, IntervalKind, Statistic
+from cvboot.resampling.schemes import CircularBlocks
+from cvboot.resampling.statistics import Statistics, tail_share
 from cvboot.splits.independence import copied_share, is_sorted, suspicious_autocorrelation
 
 _FEWEST_UNITS = 10
 _FEWEST_IN_LEVEL = 5
+_FEWEST_DF = 3
 
 
-def of_design(resampler: Resampler) -> Iterator[Diagnostic]:
+def of_design(resampler: Resampler, level: float) -> Iterator[Diagnostic]:
     scheme, units = resampler.scheme, resampler.scheme.units
     if units.groups is not None and len(units) < _FEWEST_UNITS:
         yield diagnostics.few_units(len(units), "cluster")
     if isinstance(scheme, CircularBlocks) and scheme.span < _FEWEST_UNITS * scheme.block_length:
         yield diagnostics.few_units(scheme.span // scheme.block_length, "block")
-    for stat in resampler.statistics.stats:
-        if any(is_extreme(call) for call in stat.summaries):
-            yield diagnostics.extreme_statistic(stat.name)
+    if scheme.has_blocks:
+        worth = min(map(_effective_length, scheme.series), default=math.inf)
+        if worth < _FEWEST_UNITS:
+            yield diagnostics.short_series(worth)
+    yield from _extremes(resampler.statistics, level)
     if rare := list(_rare_levels(resampler)):
         yield diagnostics.rare_levels(rare)
+
+
+def _effective_length(series: Floats) -> float:
+    """n(1 - ρ)/(1 + ρ): so many independent values would give a mean the same variance."""
+    if not np.ptp(series):
+        return math.inf
+    rho = float(lag_one(series - series.mean()))
+    return len(series) * (1 - rho) / (1 + rho)
+
+
+def _extremes(statistics: Statistics, level: float) -> Iterator[Diagnostic]:
+    for stat in statistics.stats:
+        for call in stat.leaves:
+            share, sample = tail_share(call), statistics.samples.get(call)
+            if share is None:
+                continue
+            if share == 0:
+                yield diagnostics.extreme_statistic(stat.name)
+                break
+            # With fewer, all rows lie on one side of it more often than an end may miss.
+            needed = math.ceil(math.log((1 - level) / 2) / math.log1p(-share))
+            if len(sample.kept if sample else statistics.frame) < needed:
+                yield diagnostics.extreme_quantile(stat.name, needed)
+                break
 
 
 def _rare_levels(resampler: Resampler) -> Iterator[str]:
@@ -52,10 +80,8 @@ def _rare_levels(resampler: Resampler) -> Iterator[str]:
         yield f"{lone:,} of the strata, whose one unit is in every resample"
 
 
-def of_noise(
-    regression: Regression, plan: ResamplingPlan, has_points: bool
-) -> Iterator[Diagnostic]:
-    """What the interval for a new observation, and the classical SE of counts, take for granted."""
+def of_noise(regression: Regression) -> Iterator[Diagnostic]:
+    """What the classical SE of counts takes for granted."""
     fit, residuals = regression.fit, regression.residuals
     if isinstance(fit.family, GlmFamily) and not fit.family.support.is_binary:
         variances = regression.weights * fit.family.variance(fit.family.mean(regression.linear))
@@ -63,11 +89,6 @@ def of_noise(
         ratio = float(pearson.sum() / max(1, len(pearson) - regression.width))
         if ratio > max(1.5, 1 + 3 * math.sqrt(2 / fit.n)):
             yield diagnostics.overdispersion(ratio)
-    elif has_points and fit.family.is_least_squares and plan.scheme is not Wild:
-        with np.errstate(all="ignore"):
-            correlation = np.corrcoef(regression.linear, np.abs(residuals))[0, 1]
-        if abs(correlation) > max(0.15, 3 / math.sqrt(fit.n)):
-            yield diagnostics.uneven_noise()
 
 
 def of_independence(resampler: Resampler, series: Mapping[str, Floats]) -> Iterator[Diagnostic]:
@@ -99,8 +120,20 @@ def of_results(
     estimated = [each for each in statistics if math.isfinite(each.estimate)]
     if failed := {each.name: each.failed for each in estimated if each.failed}:
         yield diagnostics.failed_resamples(failed, plan.resamples, reason)
+    unit = "group" if plan.group else "row"
+    if lacking := [each.name for each in estimated if _is_undetermined(each.interval)]:
+        yield diagnostics.no_interval(lacking, unit)
+    if few := {
+        each.name: each.interval.df for each in estimated if each.interval.df < _FEWEST_DF - 1e-9
+    }:
+        yield diagnostics.few_df(few, unit)
     others = [each.name for each in estimated if each.interval.method is not plan.ci]
     if others and plan.ci is not IntervalKind.AUTO:
         yield diagnostics.other_interval(plan.ci, others)
     if plan.resamples * (1 - plan.level) / 2 < 5 - 1e-9 and plan.ci is not IntervalKind.NORMAL:
         yield diagnostics.few_resamples(plan.resamples, plan.level)
+
+
+def _is_undetermined(interval: Interval) -> bool:
+    leaves_out = interval.method in (IntervalKind.JACKKNIFE, IntervalKind.WILSON)
+    return leaves_out and math.isnan(interval.lower)

@@ -55,10 +55,10 @@ class ResamplingPlan:
 
     def __post_init__(self) -> None:
         refuse_clash(
-            "--ci bca",
-            self.ci is IntervalKind.BCA,
+            f"--ci {self.ci}",
+            self.ci in (IntervalKind.BCA, IntervalKind.JACKKNIFE, IntervalKind.WILSON),
             {self.option: self.scheme.is_serial},
-            "BCa needs independent rows or groups; use --ci student or percentile.",
+            "it needs independent rows or groups; use --ci student or percentile.",
         )
         hint = "add --method block or --method stationary."
         refuse(
@@ -80,5 +80,6 @@ class ResamplingPlan:
         return not (self.group or self.scheme.is_serial)
 
     @property
-    def may_studentize(self) -> bool:
-        return self.ci in (IntervalKind.AUTO, IntervalKind.STUDENT)
+    def chooses_interval(self) -> bool:
+        """Whether a statistic gets the interval that suits it, unless it has the one asked for."""
+        return self.ci in (IntervalKind.AUTO, IntervalKind.JACKKNIFE, IntervalKind.WILSON)

@@ -76,14 +76,15 @@ class Regression:
         return self.targets[:, self.fit.columns] @ self.r_inverse
 
     @cached_property
-    def _linear_estimates(self) -> Floats:
+    def linear_estimates(self) -> Floats:
+        """The targets, with each point on the scale of the linear predictor."""
         at_points = self.points @ self.fit.coefficients + self.fit.constant + self.point_offsets
         at_points[~is_estimable(self.points, self.fit.null)] = np.nan
         return np.append(self.fit.plain_coefficients()[self._order], at_points)
 
     def values(self, shifts: Floats) -> Floats:
         """(resamples, targets): the coefficients and fitted means, after these `shifts`."""
-        values = self._linear_estimates + shifts
+        values = self.linear_estimates + shifts
         values[:, self.at_points] = self.fit.family.mean(values[:, self.at_points])
         return values
 
@@ -141,6 +142,14 @@ class Regression:
     def residuals(self) -> Floats:
         """Scaled so that q·e is each row's score."""
         return self._rows[1]
+
+    @cached_property
+    def whitened(self) -> tuple[Floats, Floats]:
+        """Q and the residuals as least squares has them: a GLM's, under its working weights."""
+        if self.fit.family.is_least_squares:
+            return self.q, self.residuals
+        roots = np.sqrt(self._rows[2])
+        return self.q * np.reshape(roots, (-1, 1)), self.residuals / np.where(roots > 0, roots, 1)
 
     @cached_property
     def one_minus_h(self) -> Floats:

@@ -1,5 +1,6 @@
 """Draw resamples in batches, and work out every value on each: the bootstrap and the jackknife."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,13 +13,24 @@ from cvboot.resampling.draws import CountDraw, Draw, JackknifeDraw, RowDraw, Uni
 from cvboot.resampling.estimators import Estimator
 from cvboot.resampling.results import Replicates
 from cvboot.resampling.schemes import Scheme
-from cvboot.resampling.statistics import Statistics
+from cvboot.resampling.statistics import Stat, Statistics
 
 _BATCH_VALUES = 2**21
 _MOST_IN_BATCH = 1024
 _REFITS_IN_TASK = 20
 # Without a closed form, the jackknife leaves out random sets of units in place of more than this.
 _MOST_JACKKNIFE_SETS = 1000
+
+
+@dataclass(frozen=True)
+class Studentized:
+    """The values for which each resample must give a standard error of its own."""
+
+    model: bool = False
+    stats: Sequence[Stat] = ()
+
+    def __bool__(self) -> bool:
+        return self.model or bool(self.stats)
 
 
 @dataclass(frozen=True)
@@ -35,15 +47,15 @@ class Resampler:
         of_model = self.estimator.names if self.estimator else []
         return [*of_model, *(stat.name for stat in self.statistics.stats)]
 
-    def on_data(self, wants_se: bool) -> Replicates:
+    def on_data(self, studentized: Studentized) -> Replicates:
         """The estimates, with standard errors worked out as each resample's are."""
         draw, model = self.scheme.original(), None
         if self.estimator:
-            se = self.estimator.replicates(draw, wants_se).se if wants_se else None
+            se = self.estimator.replicates(draw, True).se if studentized.model else None
             model = Replicates(self.estimator.estimates[None], se)
-        return self._with_statistics(draw, model, wants_se)
+        return self._with_statistics(draw, model, studentized)
 
-    def bootstrap(self, resamples: int, wants_se: bool) -> Replicates:
+    def bootstrap(self, resamples: int, studentized: Studentized) -> Replicates:
         """Random streams belong to batches, so no result depends on how they are shared out."""
         n_rows, width = self.scheme.units.n_rows, len(self.names)
         refits = self.estimator is not None and self.estimator.regression.spec.refit
@@ -59,8 +71,8 @@ class Resampler:
             ]
         spread = parallel.for_fits(n_rows, width) if refits else parallel.in_threads
         values = np.empty((resamples, width), order="F")
-        se, reason, done = np.empty_like(values) if wants_se else None, None, 0
-        for parts in spread(partial(self._run_task, wants_se), tasks, "Resamples"):
+        se, reason, done = np.empty_like(values) if studentized else None, None, 0
+        for parts in spread(partial(self._run_task, studentized), tasks, "Resamples"):
             for part in parts:
                 span = slice(done, done + len(part.values))
                 values[span], reason, done = part.values, reason or part.reason, span.stop
@@ -68,15 +80,17 @@ class Resampler:
                     se[span] = part.se
         return Replicates(values, se, reason)
 
-    def _run_task(self, wants_se: bool, task: tuple[int, int, slice]) -> list[Replicates]:
+    def _run_task(self, studentized: Studentized, task: tuple[int, int, slice]) -> list[Replicates]:
         batch, size, share = task
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=[batch]))
         drawn = self.scheme.draw(rng, size)[share]
         if self.estimator is None:
-            return [self._with_statistics(drawn, None, wants_se)]
+            return [self._with_statistics(drawn, None, studentized)]
         parts = (drawn[span] for span in parallel.spans(len(drawn), self.estimator.at_once(drawn)))
         return [
-            self._with_statistics(part, self.estimator.replicates(part, wants_se), wants_se)
+            self._with_statistics(
+                part, self.estimator.replicates(part, studentized.model), studentized
+            )
             for part in parts
         ]
 
@@ -101,16 +115,19 @@ class Resampler:
             model = None
             if regression and influence:
                 model = Replicates(regression.values(draw.totals(influence) - influence.total))
-            return self._with_statistics(draw, model, wants_se=False).values
+            return self._with_statistics(draw, model, Studentized()).values
 
         spans = parallel.spans(count, _BATCH_VALUES // units.n_rows if needs_counts else 2**17)
         values = np.vstack(list(parallel.in_threads(without, spans, "Jackknife")))
         return values, units.strata if count == len(units) else None
 
-    def _with_statistics(self, draw: Draw, model: Replicates | None, wants_se: bool) -> Replicates:
+    def _with_statistics(
+        self, draw: Draw, model: Replicates | None, studentized: Studentized
+    ) -> Replicates:
         parts = [model] if model else []
         if self.statistics.stats:
-            parts.append(self.statistics.replicates(draw, model, wants_se))
+            parts.append(self.statistics.replicates(draw, model, studentized.stats))
         values = np.hstack([part.values for part in parts])
-        se = np.hstack([np.asarray(part.se) for part in parts]) if wants_se else None
+        own = (np.full_like(part.values, np.nan) if part.se is None else part.se for part in parts)
+        se = np.hstack(list(own)) if studentized else None
         return Replicates(values, se, model.reason if model else None)

@@ -1,5 +1,6 @@
 """What the bootstrap found. A number that does not exist is NaN."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -13,6 +14,8 @@ from cvboot.models.families import Family
 
 class IntervalKind(StrEnum):
     AUTO = "auto"
+    JACKKNIFE = "jackknife"
+    WILSON = "wilson"
     STUDENT = "student"
     BCA = "bca"
     PERCENTILE = "percentile"
@@ -35,6 +38,8 @@ class Interval:
     method: IntervalKind
     lower: float
     upper: float
+    # Of Student's t, where the ends come from that.
+    df: float = field(default=math.nan, compare=False)
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Statistic:
     interval: Interval
     percentile: Interval
     replicates: Floats
+    # Two-sided against zero: under 1 - level just where `interval` excludes 0.
+    p_value: float
     # For a new observation at an --at point.
     prediction: Interval | None = None
     # Whether it is one of the model's coefficients, and not a --stat or an --at.

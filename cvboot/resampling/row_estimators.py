@@ -29,13 +29,23 @@ class RowEstimator(Estimator[RowDraw]):
         return replace(self.regression.response, weights=weights), np.flatnonzero(weights)
 
     def at_once(self, draw: RowDraw) -> int:
-        return 2**19 // self.regression.q.size
+        return 2**19 // (self.units.n_rows * self.breadth)
 
-    def cluster_meat_from_rows(self, draw: RowDraw, residuals: Floats) -> Floats:
-        """For (resamples, rows) `residuals`."""
+    @property
+    def breadth(self) -> int:
+        """How many values each part of a resample needs at once."""
+        return max(self.regression.width, len(self.regression.targets))
+
+    def scores_of_parts(self, draw: RowDraw, residuals: Floats) -> tuple[Floats, Floats]:
+        """Each part's Qᵀe and its count, for (resamples, rows) `residuals`."""
         drawn = np.where(draw.row_counts > 0, residuals, 0)
-        scores = self.units.sums(self.regression.q * drawn[..., None])
-        return sandwiches.cluster_meat(*draw.own_parts(scores))
+        return draw.own_parts(self.units.sums(self.regression.q * drawn[..., None]))
+
+    def errors_from_parts(
+        self, draw: RowDraw, inverse: Floats, scores: Floats, counts: Floats
+    ) -> Floats:
+        influence = self.regression.q_targets @ inverse @ scores.mT
+        return sandwiches.from_influence(draw, influence, counts)
 
 
 class LeastSquaresOnRows(RowEstimator):
@@ -58,9 +68,9 @@ class LeastSquaresOnRows(RowEstimator):
         if not self._sums_parts(draw):
             return super().at_once(draw)
         if isinstance(draw, BlockDraw):
-            return 2**20 // (width * width * (width + draw.count))
+            return 2**20 // (width * self.breadth * (width + draw.count + draw.n_parts))
         return 2**21 // max(
-            width * width, 0 if draw.has_independent_rows else len(draw.units) * width
+            width * width, 0 if draw.has_independent_rows else len(draw.units) * self.breadth
         )
 
     def _sums_parts(self, draw: RowDraw) -> bool:
@@ -68,8 +78,8 @@ class LeastSquaresOnRows(RowEstimator):
         table = self.products.table
         if table is None:
             return False
-        return not isinstance(draw, BlockDraw) or draw.are_long(
-            table.values.shape[1] + self.regression.width
+        return not isinstance(draw, BlockDraw) or draw.has_cheap_sums(
+            draw.count + draw.n_parts, table.values.shape[1] + self.regression.width
         )
 
     def shortcut(self, draw: RowDraw) -> Solutions:
@@ -94,14 +104,14 @@ class LeastSquaresOnRows(RowEstimator):
             meat = sandwiches.hc3_meat(
                 self.products, draw.weights, residuals, solutions.inverse, len(draw)
             )
-        elif table is not None and self._sums_parts(draw):
+            return sandwiches.standard_errors(regression.q_targets, solutions.inverse, meat)
+        if table is not None and self._sums_parts(draw):
             # A part's Qᵀe at the new coefficients is linear in its sums of products.
             scores, counts = draw.parts(self._scores)
-            fallen = self.products.times(draw.parts(table)[0], delta_beta)
-            meat = sandwiches.cluster_meat(scores - fallen, counts)
+            scores = scores - self.products.times(draw.parts(table)[0], delta_beta)
         else:
-            meat = self.cluster_meat_from_rows(draw, residuals(slice(None)))
-        return sandwiches.standard_errors(regression.q_targets, solutions.inverse, meat)
+            scores, counts = self.scores_of_parts(draw, residuals(slice(None)))
+        return self.errors_from_parts(draw, solutions.inverse, scores, counts)
 
     @cached_property
     def _q_and_residuals(self) -> Floats:
@@ -173,26 +183,23 @@ class GlmOnRows(RowEstimator):
         return Solutions(delta_beta, solution.inverse, is_known, unsure, reason=reason)
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
+        """Those of the points are on the scale of the linear predictor."""
         regression, inverse = self.regression, solutions.inverse
         # Each copy of a row has the row's own weight.
         weights = (self._weights(draw) > 0) * regression.weights
         linear = self.likelihood.linear_at(solutions.delta_beta)
         scores, information = self.likelihood.score_and_information(weights, linear)
-        if draw.has_independent_rows:
-            meat = sandwiches.hc3_meat(
-                self.products,
-                draw.weights,
-                lambda span: scores[:, span],
-                inverse,
-                len(draw),
-                information,
-            )
-        else:
-            meat = self.cluster_meat_from_rows(draw, scores)
-        se = sandwiches.standard_errors(regression.q_targets, inverse, meat)
-        # Those are on the scale of the linear predictor, and the fitted means are not.
-        se[:, regression.at_points] = np.nan
-        return se
+        if not draw.has_independent_rows:
+            return self.errors_from_parts(draw, inverse, *self.scores_of_parts(draw, scores))
+        meat = sandwiches.hc3_meat(
+            self.products,
+            draw.weights,
+            lambda span: scores[:, span],
+            inverse,
+            len(draw),
+            information,
+        )
+        return sandwiches.standard_errors(regression.q_targets, inverse, meat)
 
 
 def _as_units(terms: Sequence[CategoryCells]) -> list[Units]:

@@ -6,6 +6,8 @@ import numpy as np
 
 from cvboot.arrays import Floats
 from cvboot.models import tolerances
+from cvboot.models.long_run import long_run_se
+from cvboot.resampling.draws import BlockDraw, RowDraw
 from cvboot.resampling.products import Products
 
 
@@ -48,10 +50,16 @@ def hc3_meat(
     return meat
 
 
-def cluster_meat(scores: Floats, counts: Floats | None) -> Floats:
-    """M = Σ c s sᵀ for independent groups or blocks (Cameron, Gelbach and Miller, 2008).
+def cluster_meat(scores: Floats) -> Floats:
+    """M = Σ s sᵀ, for (resamples, groups, p) sums s of q·e (Cameron, Gelbach and Miller, 2008)."""
+    return scores.mT @ scores
 
-    `scores` are (resamples, parts, p) sums of q·e, and `counts` (resamples, parts) are c, or all 1.
+
+def from_influence(draw: RowDraw, influence: Floats, counts: Floats) -> Floats:
+    """(resamples, k): the SE of each sum of (resamples, k, parts) `influence` z.
+
+    That is √(Σ c z²) for independent parts that are drawn c times, and the long-run SE in a series.
     """
-    weighted = scores if counts is None else scores * counts[..., None]
-    return weighted.mT @ scores
+    if isinstance(draw, BlockDraw):
+        return draw.n_parts * long_run_se(influence)
+    return np.asarray(np.sqrt(np.vecdot(influence * counts[:, None], influence)))

@@ -190,9 +190,7 @@ class CircularBlocks(Scheme):
         return np.searchsorted(np.append(steps, steps + self.span), np.arange(2 * self.span + 1))
 
     def original(self) -> Draw:
-        """Every block once, scaled down to one series' worth."""
-        starts, rows, length = np.arange(self.span)[None], self._rows_before, self.block_length
-        return BlockDraw(self.units, rows[starts], rows[starts + length], laps=length)
+        return BlockDraw(self.units, np.array([[0]]), np.array([[len(self.units)]]))
 
     def draw(self, rng: Generator, size: int) -> Draw:
         ends = np.minimum(

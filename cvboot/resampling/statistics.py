@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from cvboot.formula.frame import Frame
 from cvboot.formula.syntax import Node, arguments, name_argument, parse
 from cvboot.phrases import as_name, quote, suggest
 from cvboot.resampling.draws import Draw, RowDraw
+from cvboot.resampling.moment_errors import MomentErrors
 from cvboot.resampling.moments import Sample
 from cvboot.resampling.results import Replicates
+from cvboot.resampling.shapes import MOMENTS, is_smooth, value_range
 from cvboot.splits.units import Units
 
 _QUANTILES = {"median": 0.5, "min": 0.0, "max": 1.0}
@@ -40,6 +42,27 @@ class Stat:
     @property
     def coefficients(self) -> list[Node]:
         return [part for part in self.node.walk() if part.is_call("coef")]
+
+    @property
+    def leaves(self) -> list[Node]:
+        """Its distinct summaries and coefficients."""
+        return list(dict.fromkeys([*self.summaries, *self.coefficients]))
+
+    @property
+    def is_smooth_in_moments(self) -> bool:
+        return is_smooth(self.node, *MOMENTS) and all(map(_is_fixed, self.summaries))
+
+    def value(self, known: Mapping[Node, Floats]) -> Floats:
+        """Given those of its leaves."""
+        return numeric(self.node, partial(_scalar, known))
+
+    def slopes(self, point: Floats, steps: Floats) -> Floats:
+        """In each of its leaves, by central differences."""
+        above, below = (
+            self.value(dict(zip(self.leaves, point[:, None] + np.diag(move), strict=True)))
+            for move in (steps, -steps)
+        )
+        return np.asarray((above - below) / (2 * steps))
 
 
 def parse_stat(text: str) -> Stat:
@@ -110,15 +133,15 @@ class Statistics:
             call not in self.samples or call.head in _BY_RANK for call in self.summaries
         )
 
-    def replicates(self, draw: Draw, model: Replicates | None, wants_se: bool) -> Replicates:
+    def replicates(
+        self, draw: Draw, model: Replicates | None, studentized: Sequence[Stat]
+    ) -> Replicates:
         """Every statistic on every resample, given the model's replicates on them."""
         known: dict[Node, Floats] = {}
         own_se: dict[Node, Floats] = {}
         for call, at in self.coefficients.items():
             assert model is not None
             known[call] = model.values[:, at, None]
-            if model.se is not None:
-                own_se[call] = model.se[:, at]
         with np.errstate(all="ignore"):
             for call in self.summaries:
                 assert isinstance(draw, RowDraw)
@@ -127,13 +150,25 @@ class Statistics:
                     known[call] = sample.quantile(draw, _probability(call))[:, None]
                     continue
                 moments = sample.moments(draw, self.by_sums)
-                known[call] = moments.value(call.head)[:, None]
-                if wants_se and call.head == "mean" and call in self.samples:
+                known[call] = np.clip(moments.value(call.head), *value_range(call))[:, None]
+                if call.head == "mean" and any(stat.node == call for stat in studentized):
                     own_se[call] = sample.standard_error_of_mean(draw, moments)
-        values = np.hstack([numeric(stat.node, partial(_scalar, known)) for stat in self.stats])
+            for stat in studentized:
+                assert isinstance(draw, RowDraw)
+                if stat.node not in own_se:
+                    own_se[stat.node] = self._errors[stat].standard_errors(draw)
+        values = np.hstack([stat.value(known) for stat in self.stats])
         blank = np.full(len(values), np.nan)
         se = np.column_stack([own_se.get(stat.node, blank) for stat in self.stats])
-        return Replicates(values, se if wants_se else None)
+        return Replicates(values, se if studentized else None)
+
+    @cached_property
+    def _errors(self) -> dict[Stat, MomentErrors]:
+        return {
+            stat: MomentErrors({call: self.samples[call] for call in stat.leaves}, stat.value)
+            for stat in self.stats
+            if stat.is_smooth_in_moments
+        }
 
     def mean_of(self, stat: Stat) -> Sample | None:
         """What is averaged, if the statistic is a plain mean."""
@@ -184,8 +219,9 @@ def _variables(call: Node) -> list[Node]:
     return [given[name] for name in names if name != "probs"]
 
 
-def is_extreme(call: Node) -> bool:
-    return call.head in _BY_RANK and _probability(call) in (0, 1)
+def tail_share(call: Node) -> float | None:
+    """For a quantile, the share of values on its nearer side."""
+    return min(_probability(call), 1 - _probability(call)) if call.head in _BY_RANK else None
 
 
 def _probability(call: Node) -> float:
