@@ -14,12 +14,29 @@ def methods(options, data=DATA):
     ]
 
 
-def test_auto_picks_the_interval_that_suits_each_statistic():
-    stat = "--stat 'mean(y)' --stat 'median(y)' --stat 'mean(sick)'"
-    assert methods(f"'y ~ x' {stat}") == ["student", "student", "student", "bca", "bca"]
-    assert methods(f"{stat} --group site") == ["student", "percentile", "percentile"]
-    assert methods(f"{stat} --method block") == ["student", "percentile", "percentile"]
-    assert methods("'y ~ 1' --ar 1") == ["student", "student"]
+STATS = "--stat 'mean(y)' --stat 'sd(y)' --stat 'median(y)' --stat 'mean(sick)'"
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (STATS, "student student bca wilson"),
+        (f"{STATS} --group site", "jackknife student percentile wilson"),
+        (f"{STATS} --method block", "student student percentile student"),
+        (f"{STATS} --ci jackknife", "jackknife student bca jackknife"),
+        ("'y ~ x' --at x=1", "jackknife jackknife jackknife"),
+        ("'y ~ x' --method wild", "jackknife jackknife"),
+        ("'y ~ x' --method residual", "student student"),
+        ("'sick ~ x' --family binomial --at x=1", "jackknife jackknife jackknife"),
+        ("'sick ~ x' --family binomial --at x=1 --method block", "student student student"),
+        ("'y ~ 1'", "student"),
+        ("'y ~ 1' --group site", "jackknife"),
+        ("'sick ~ 1'", "wilson"),
+        ("'y ~ 1' --ar 1", "student student"),
+    ],
+)
+def test_auto_picks_the_interval_that_suits_each_statistic(options, expected):
+    assert methods(options) == expected.split()
 
 
 def test_an_infinite_t_falls_back_to_bca():
@@ -99,13 +116,33 @@ def test_at_takes_factors_splines_and_dates():
     ] == pytest.approx(20)
 
 
-def test_a_new_observation_under_uneven_noise_needs_the_wild_bootstrap():
-    x = np.linspace(1, 10, 500)
-    data = {"x": x, "y": 3 * x + x * np.random.default_rng(0).normal(size=500)}
-    command = "bootstrap - 'y ~ x' --at x=2 -B 2000"
-    assert "uneven_noise" in warnings_of(answer(command, data))
-    ends = answer(f"{command} --method wild", data)["statistics"][-1]["prediction"]
-    assert ends["upper"] - ends["lower"] == pytest.approx(2 * 3.92, rel=0.3)
+def new_observation(options, data):
+    ends = answer(f"bootstrap - {options} -B 500", data)["statistics"][-1]["prediction"]
+    return ends["lower"], ends["upper"]
+
+
+@pytest.mark.parametrize("x", [2, 9])
+def test_a_new_observation_has_the_noise_of_its_own_point(x):
+    grid = np.linspace(1, 10, 2000)
+    data = {"x": grid, "y": 3 * grid + grid * np.random.default_rng(0).normal(size=2000)}
+    lower, upper = new_observation(f"'y ~ x' --at x={x}", data)
+    assert upper - lower == pytest.approx(3.92 * x, rel=0.15)
+
+
+def test_noise_may_follow_a_predictor_that_leaves_the_mean_alone():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    is_noisy = np.arange(1000) % 2
+    data = {"x": x, "d": is_noisy, "y": x + noise * (1 + 4 * is_noisy)}
+    widths = [np.ptp(new_observation(f"'y ~ x + d' --at x=0,d={d}", data)) for d in (0, 1)]
+    assert widths == pytest.approx([3.92, 5 * 3.92], rel=0.15)
+
+
+def test_a_new_count_is_as_dispersed_as_the_data():
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=2000), "y": rng.negative_binomial(2, 2 / 52, 2000)}
+    assert new_observation("'y ~ x' --family poisson --at x=0", data) == pytest.approx(
+        stats.nbinom.interval(0.95, 2, 2 / 52), rel=0.1, abs=1
+    )
 
 
 def test_the_interval_of_rho_stays_stationary():
@@ -133,12 +170,14 @@ def test_statistics_come_as_coefficients_then_rho_then_stat_then_at():
     ("options", "code"),
     [
         ("'I(9 * visits) ~ x' --family poisson", "overdispersion"),
+        ("--stat 'quantile(y, 0.97)'", "extreme_quantile"),
+        ("'y ~ x' --group arm", "few_df"),
         ("--stat 'max(y)'", "extreme_statistic"),
         ("--stat 'mean(y)' --group arm", "few_clusters"),
         ("--stat 'mean(y)' --method block --block-length 10", "few_blocks"),
         ("--stat 'mean(y[x > 1.6])'", "rare_levels"),
         ("--stat 'mean(y)' -B 50", "few_resamples"),
-        ("--stat 'mean(y)' --stat 'sd(y)' --ci student", "other_interval"),
+        ("--stat 'mean(y)' --stat 'median(y)' --ci student", "other_interval"),
     ],
 )
 def test_a_known_weakness_is_warned_of(options, code):

@@ -106,7 +106,7 @@ def test_the_student_interval_matches_hc3_refits_by_statsmodels():
     whole, fits = fit(DATA), [fit(DATA.iloc[rows]) for rows in first_batch(200, 60)]
     pivots = [(each.params.x - whole.params.x) / each.bse.x for each in fits]
     expected = whole.params.x - whole.bse.x * np.quantile(pivots, [0.975, 0.025])
-    interval = answer('bootstrap - "y ~ x" -B 200', DATA)["statistics"][1]["ci"]
+    interval = answer('bootstrap - "y ~ x" -B 200 --ci student', DATA)["statistics"][1]["ci"]
     assert [interval["lower"], interval["upper"]] == pytest.approx(expected, rel=1e-9)
 
 

@@ -39,7 +39,7 @@ def test_the_cluster_sandwich_from_sums_of_products_is_statsmodels():
     fit = sm.OLS(Y, X).fit(cov_type="cluster", cov_kwds={"groups": groups, "use_correction": False})
     sums = Products(X, units)
     scores = units.sums(X * Y[:, None]) - sums.times(sums.table.values[None], fit.params[None])
-    meat = sandwiches.cluster_meat(scores, None)
+    meat = sandwiches.cluster_meat(scores)
     assert sandwiches.standard_errors(np.eye(3), fit.normalized_cov_params[None], meat)[
         0
     ] == pytest.approx(fit.bse)
