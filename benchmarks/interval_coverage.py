@@ -42,7 +42,7 @@ def measure(setting, count):
     return *figures, len(pairs)
 
 
-def main(count="500", text=""):
+def main(count="1000", text=""):
     print_header("Setting", "Covers", "Width", "Beside", "Covers", "Width", "Data sets")
     shares = []
     for setting in (each for each in SETTINGS if text in each.name):

@@ -76,6 +76,10 @@ def ratio(x, y, axis):
     return y.mean(axis) / x.mean(axis)
 
 
+def risk_ratio(x, y, axis):
+    return ratio(x, x * y, axis) / ratio(1 - x, (1 - x) * y, axis)
+
+
 def clustered(rng, sizes):
     """Each row's cluster, and two standard normals that owe half their variance to it."""
     g = np.repeat(np.arange(len(sizes)), sizes)
@@ -135,6 +139,11 @@ def correlated(rng):
 
 def events(rng, n, share):
     return {"y": 1 * (rng.random(n) < share), "w": rng.lognormal(0, 0.7, n)}
+
+
+def two_arms(rng):
+    x = np.arange(100) % 2
+    return {"x": x, "y": 1 * (rng.random(100) < 0.15 * (1 + x))}
 
 
 def logistic(rng):
@@ -207,6 +216,8 @@ SETTINGS = [
     setting("Proportion of 0.05, 50 rows", partial(events, n=50, share=0.05), MEAN, 0.05, np.mean),
     setting("Proportion of 0.1, 60 weighted rows", partial(events, n=60, share=0.1),
             f"{MEAN} --weights w", 0.1),
+    setting("Ratio of proportions, 50 rows each", two_arms,
+            "--stat 'mean(y[x == 1]) / mean(y[x == 0])'", 2, risk_ratio),
     setting("Logistic slope, 60 rows", logistic, LOGISTIC, 1),
     setting("Logistic `--at`, 15 clusters", clustered_logistic,
             f"{LOGISTIC} --group g --at x=1", expit(0.5)),
@@ -215,6 +226,8 @@ SETTINGS = [
             f"{LINE} --family poisson --group g", 0.5),
     setting("Mean of 100 AR(1) values, ρ = 0.75, blocks", series,
             f"{MEAN} --method block", 0, np.mean),
+    setting("Median of the same, blocks", series,
+            "--stat 'median(y)' --method block", 0, np.median),
     setting("Slope of two AR(1) series, stationary", two_series,
             f"{LINE} --method stationary", 1, slope),
     new_observation("New observation, uneven noise", fanning_line, f"{LINE} --at x=9",

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cvboot.arrays import Floats
+from cvboot.models.long_run import long_run_se
 
 
 def block_length(series: Floats, is_stationary: bool) -> float:
@@ -27,3 +28,16 @@ def block_length(series: Floats, is_stationary: bool) -> float:
     with np.errstate(all="ignore"):
         best = (2 * (slope / long_run) ** 2 / (2 if is_stationary else 4 / 3) * n) ** (1 / 3)
     return float(np.fmin(best, math.ceil(min(3 * math.sqrt(n), n / 3))))
+
+
+def shortfall(series: Floats, length: int) -> float:
+    """The long-run SE of the series' mean over the SE that blocks give it, and at least 1.
+
+    Blocks lose the dependence across their ends, so their replicates vary too little.
+    """
+    n, length = len(series), min(length, len(series) // 2)
+    if n < 3 or not np.ptp(series):
+        return 1.0
+    running = np.cumsum(np.resize(series - series.mean(), n + length))
+    of_blocks = math.sqrt(np.square(running[length:] - running[:n]).mean() / (length * n))
+    return max(1.0, float(long_run_se(series)) / of_blocks) if of_blocks else 1.0

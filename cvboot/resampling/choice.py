@@ -15,6 +15,8 @@ from cvboot.resampling.statistics import Stat
 
 # Past so many units BCa covers as well as the bootstrap-t, and needs no SE from each resample.
 _MOST_STUDENTIZED_UNITS = 5_000
+# Strata with fewer rows on average leave so few df that the bootstrap-t of a mean is too narrow.
+_FEWEST_IN_STRATUM = 5
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Choice:
             return plan.ci
         if self.model_mean and self._suits_wilson(self.model_mean):
             return IntervalKind.WILSON
-        if plan.scheme.is_serial or plan.scheme is Residual or (self.model_mean and not plan.group):
+        if plan.scheme.is_serial or plan.scheme is Residual:
+            return IntervalKind.STUDENT
+        if self.model_mean and not self._means_need_jackknife:
             return IntervalKind.STUDENT
         return IntervalKind.JACKKNIFE
 
@@ -49,7 +53,7 @@ class Choice:
         first, *others = stat.leaves
         if not others and first.is_call("mean") and self._suits_wilson(statistics.samples[first]):
             return IntervalKind.WILSON
-        if is_linear_in_means and plan.group:
+        if is_linear_in_means and self._means_need_jackknife:
             return IntervalKind.JACKKNIFE
         if plan.scheme.is_serial:
             return IntervalKind.STUDENT
@@ -89,6 +93,14 @@ class Choice:
             return None
         units, inside = self.resampler.scheme.units, np.ones((1, len(response)), bool)
         return Sample(units, response.values[None, :, None], inside, response.weights)
+
+    @cached_property
+    def _means_need_jackknife(self) -> bool:
+        units = self.resampler.scheme.units
+        has_small_strata = units.strata is not None and len(units) < _FEWEST_IN_STRATUM * len(
+            np.unique(units.strata)
+        )
+        return units.groups is not None or has_small_strata
 
     def _suits_wilson(self, sample: Sample) -> bool:
         """A series that never varies shows no dependence, and resampling it gives no width."""

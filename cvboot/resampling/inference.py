@@ -8,6 +8,7 @@ import numpy as np
 
 from cvboot.arrays import Floats, Ints
 from cvboot.models.families import GlmFamily
+from cvboot.models.long_run import long_run_df
 from cvboot.resampling import intervals, proportions
 from cvboot.resampling.choice import Choice
 from cvboot.resampling.intervals import NestedIntervals
@@ -16,7 +17,8 @@ from cvboot.resampling.new_observations import NewObservations
 from cvboot.resampling.regression import Regression
 from cvboot.resampling.replicates import Resampler
 from cvboot.resampling.results import IntervalKind, Replicates, Statistic
-from cvboot.resampling.shapes import value_range
+from cvboot.resampling.schemes import CircularBlocks
+from cvboot.resampling.shapes import MOMENTS, is_linear, value_range
 from cvboot.resampling.statistics import Stat
 
 
@@ -130,8 +132,15 @@ class Inference:
         if not nested and kind is IntervalKind.JACKKNIFE:
             nested = _from_spread(self._estimate(at), self._spread_of(stat))
         nested = nested or self._from_replicates(at, kind)
-        if nested.kind not in (IntervalKind.STUDENT, IntervalKind.JACKKNIFE):
+        if nested.kind is IntervalKind.NORMAL:
             return nested
+        if (
+            nested.kind is IntervalKind.STUDENT
+            and stat.summaries
+            and not is_linear(stat.node, *MOMENTS)
+        ):
+            # A ratio's SE swells with the ratio, which cuts one end of the bootstrap-t short.
+            nested = nested.spanning(intervals.percentile(self._values(at)))
         mean = stats.mean_of(stat)
         return nested.clipped(*((0, 1) if mean and mean.is_binary else value_range(stat.node)))
 
@@ -164,8 +173,18 @@ class Inference:
             acceleration = intervals.acceleration(left_out[:, at], strata)
             if nested := intervals.bca(estimate, values, acceleration, self._level):
                 return nested
-        units = self._resampler.scheme.units
-        if not (plan.group and plan.chooses_interval):
+        return (
+            self._widened(estimate, values)
+            if plan.chooses_interval
+            else intervals.percentile(values)
+        )
+
+    def _widened(self, estimate: float, values: Floats) -> NestedIntervals:
+        """The percentile interval, allowing for few groups or for what blocks lose."""
+        scheme, units = self._resampler.scheme, self._resampler.scheme.units
+        if isinstance(scheme, CircularBlocks):
+            return intervals.stretched(estimate, values, scheme.shortfall, long_run_df(len(units)))
+        if units.groups is None:
             return intervals.percentile(values)
         strata_count = 1 if units.strata is None else len(np.unique(units.strata))
         return intervals.percentile(values, max(1, len(units) - strata_count))

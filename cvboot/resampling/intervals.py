@@ -64,6 +64,15 @@ class NestedIntervals:
 
         return replace(self, ends=ends)
 
+    def spanning(self, other: "NestedIntervals") -> "NestedIntervals":
+        """With each end moved out to the other's, where that is further."""
+
+        def ends(alpha: float) -> Ends:
+            both = *self.ends(alpha), *other.ends(alpha)
+            return min(both), max(both)
+
+        return replace(self, ends=ends)
+
     def through(
         self, function: Callable[[Floats], Floats], level: float
     ) -> "NestedIntervals | None":
@@ -105,6 +114,18 @@ def percentile(values: Floats, df: float = math.inf) -> NestedIntervals:
         return _quantile(ordered, tail), _quantile(ordered, 1 - tail)
 
     return NestedIntervals(IntervalKind.PERCENTILE, ends, _resolution(values))
+
+
+def stretched(estimate: float, values: Floats, shortfall: float, df: float) -> NestedIntervals:
+    """Percentiles, moved from the estimate by t/z times the factor that their spread lacks."""
+    plain = percentile(values)
+
+    def ends(alpha: float) -> Ends:
+        factor = shortfall * _critical(alpha, df) / _critical(alpha, math.inf)
+        lower, upper = plain.ends(alpha)
+        return estimate + factor * (lower - estimate), estimate + factor * (upper - estimate)
+
+    return replace(plain, ends=ends)
 
 
 def normal(estimate: float, bias: float, se: float) -> NestedIntervals:

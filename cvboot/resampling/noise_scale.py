@@ -58,9 +58,10 @@ class NoiseScale:
         basis = _basis(curves, columns)
         coefficients, ratios = _gamma_regression(basis[rows], sizes)
         covariance = ratios.var() * np.linalg.pinv(basis[rows].T @ basis[rows])
-        # The error of the overall level is allowed for where errors are drawn.
-        covariance[0, 0] -= ratios.var() / len(rows)
-        return cls(curves, coefficients, covariance, residuals / np.exp(basis @ coefficients))
+        # The curves were chosen and fitted on these residuals, and flatter them on both counts.
+        optimism = math.sqrt(len(rows) / (len(rows) - 2 * (basis.shape[1] - 1)))
+        standardised = optimism * residuals / np.exp(basis @ coefficients)
+        return cls(curves, coefficients, covariance, standardised)
 
     def at(self, point: Floats) -> tuple[float, float]:
         """The logarithm of the scale at a (columns,) point, and its standard error."""

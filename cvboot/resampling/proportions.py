@@ -22,16 +22,19 @@ def wilson(sample: Sample) -> NestedIntervals:
     spread = spread_of_means([sample], np.ones(1))
     if spread.se == math.inf and units.groups is not None:
         return intervals.absent(IntervalKind.WILSON)
+    # As if the rows of each group were all alike.
+    fewest = _effective_count(sample.sums.values[:, 0])
     if share in (0, 1):
-        # Nothing shows how alike a group's rows are, so each group counts once.
-        return intervals.wilson(share, _effective_count(sample.sums.values[:, 0]))
+        return intervals.wilson(share, fewest)
     if not 1e-9 / n < spread.se < math.inf:
         return intervals.wilson(share, n)
-    of_design = share * (1 - share) / spread.se**2
-    # Only strata make rows worth more than independent ones; groups seem to only by chance.
-    return intervals.wilson(
-        share, min(n, of_design) if units.groups is not None else of_design, spread.df
-    )
+    n = share * (1 - share) / spread.se**2
+    if units.groups is not None:
+        # Few groups with the rarer outcome can hide how alike rows are: half a group assumes it.
+        groups = units.of_rows(np.flatnonzero(sample.inside[0]))
+        witnesses = min(len(np.unique(groups[sample.kept[:, 0] == each])) for each in (0, 1))
+        n *= min(1, fewest / n) ** (0.5 / (0.5 + witnesses))
+    return intervals.wilson(share, n, spread.df)
 
 
 def _effective_count(weights: Floats) -> float:

@@ -15,7 +15,7 @@ from numpy.random import Generator
 
 from cvboot.arrays import Floats, Ints
 from cvboot.errors import DataError
-from cvboot.resampling.block_length import block_length
+from cvboot.resampling.block_length import block_length, shortfall
 from cvboot.resampling.counts import multinomial_counts, random_signs, tally
 from cvboot.resampling.draws import BlockDraw, CountDraw, Draw, ErrorDraw, SignDraw, whole_sample
 from cvboot.resampling.regression import Regression
@@ -183,6 +183,11 @@ class CircularBlocks(Scheme):
             message = f"--block-length is {length}, but the series has only {self.span} steps."
             raise DataError("too_few_rows", message, "choose a shorter block, or leave it out.")
         return length
+
+    @cached_property
+    def shortfall(self) -> float:
+        """By what factor replicates vary too little, on the series where that is largest."""
+        return max([1.0, *(shortfall(series, self.block_length) for series in self.series)])
 
     @cached_property
     def _rows_before(self) -> Ints:

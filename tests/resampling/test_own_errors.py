@@ -69,6 +69,22 @@ def test_an_interval_stays_within_the_statistics_range():
     assert -1 <= min(found := ends("--stat 'cor(x, y)'", data)) < max(found) <= 1
 
 
+def test_a_ratio_reaches_at_least_as_far_as_its_percentiles():
+    data = {"a": 1 * (np.arange(50) < 12), "b": 1 * (np.arange(50) % 8 == 0)}
+    (found,) = answer("bootstrap - --stat 'mean(a) / mean(b)' -B 2000", data)["statistics"]
+    assert found["ci"]["method"] == "student"
+    assert found["ci"]["upper"] == pytest.approx(found["percentile"]["upper"])
+    assert found["ci"]["lower"] <= found["percentile"]["lower"]
+
+
+def test_a_median_allows_for_the_dependence_that_short_blocks_lose():
+    command = "bootstrap - --stat 'median(y)' --method block --block-length 2 -B 500"
+    (found,) = answer(command, ar_series(n=400, rho=0.8))["statistics"]
+    widths = [found[kind]["upper"] - found[kind]["lower"] for kind in ("ci", "percentile")]
+    # The long-run variance is 9 times the plain one, of which blocks of 2 keep 1.8.
+    assert widths[0] / widths[1] == pytest.approx(np.sqrt(9 / 1.8), rel=0.3)
+
+
 def test_the_long_run_se_follows_its_definition():
     z = ar_series(n=100).y.to_numpy()
     z = z - z.mean()
