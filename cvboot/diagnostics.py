@@ -157,7 +157,7 @@ def extreme_quantile(name: str, needed: int) -> Diagnostic:
 
 def few_units(count: int, unit: str) -> Diagnostic:
     message = (
-        f"With only {counted(count, unit)}, standard errors and plain percentile intervals are "
+        f"With only {counted(count, unit)}, standard errors and percentile intervals are "
         "unreliable."
     )
     return Diagnostic(f"few_{unit}s", message)

@@ -19,6 +19,8 @@ from cvboot.resampling.results import Interval, IntervalKind, Statistic
 
 # Outcomes are cheap to draw, so a small -B need not make the ends noisy.
 _FEWEST_OUTCOMES = 10_000
+# A negative binomial with a vaguer mean than this piles up at zero, and its interval shrinks.
+_MOST_LOG_SE = 2.0
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,9 @@ class NewObservations:
     def _of_count(self, estimate: float, means: Floats) -> Interval:
         # A resample that is nearly separated has a wild log mean, which quartiles ignore.
         low, high = np.log(np.maximum(np.quantile(means, [0.25, 0.75]), 1e-300))
+        log_se = min((high - low) / 1.349, _MOST_LOG_SE)
         ends = (
-            float(self._dispersion.quantile(share, np.array(estimate), (high - low) / 1.349))
+            float(self._dispersion.quantile(share, np.array(estimate), log_se))
             for share in ((1 - self.level) / 2, (1 + self.level) / 2)
         )
         return Interval(IntervalKind.PERCENTILE, *ends)

@@ -56,7 +56,7 @@ def _extremes(statistics: Statistics, level: float) -> Iterator[Diagnostic]:
                 yield diagnostics.extreme_statistic(stat.name)
                 break
             # With fewer, all rows lie on one side of it more often than an end may miss.
-            needed = math.ceil(math.log((1 - level) / 2) / math.log1p(-share))
+            needed = math.ceil(math.log((1 - level) / 2) / math.log1p(-max(share, 1e-15)))
             if len(sample.kept if sample else statistics.frame) < needed:
                 yield diagnostics.extreme_quantile(stat.name, needed)
                 break
