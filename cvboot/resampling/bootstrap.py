@@ -281,9 +281,7 @@ def _band(grid: Grid, on_grid: Sequence[Statistic], table: Table) -> Band:
 def _observed_series(regression: Regression | None, statistics: Statistics) -> dict[str, Floats]:
     """What the estimates average over, in row order."""
     series = {"the residual series": regression.residuals} if regression else {}
-    for call, sample in statistics.samples.items():
-        series |= {arg.text: values for arg, values in zip(call.args, sample.kept.T, strict=False)}
-    return series
+    return series | statistics.columns
 
 
 def _featured(statistics: Sequence[Statistic], asked_for: int) -> int:

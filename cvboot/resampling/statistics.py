@@ -127,6 +127,15 @@ class Statistics:
         return replace(bare, samples={call: bare._fixed_sample(call, table) for call in fixed})
 
     @property
+    def columns(self) -> dict[str, Floats]:
+        """What the summaries read, by name and in row order."""
+        return {
+            arg.text: values
+            for call, sample in self.samples.items()
+            for arg, values in zip(call.args, sample.kept.T, strict=False)
+        }
+
+    @property
     def needs_counts(self) -> bool:
         """Whether sums are not enough, so that each resample costs a pass over the rows."""
         return not self.by_sums or any(
