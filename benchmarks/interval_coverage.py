@@ -10,10 +10,10 @@ import zlib
 
 import numpy as np
 import pandas as pd
-from coverage_settings import bootstrap
+from coverage_settings import bootstrap, validation
 from timing import cvboot, print_header, print_row
 
-SETTINGS = [*bootstrap.SETTINGS]
+SETTINGS = [*validation.SETTINGS, *bootstrap.SETTINGS]
 
 
 def results(setting, sets):

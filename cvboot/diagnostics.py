@@ -203,7 +203,7 @@ def serial_dependence(name: str, correlation: float, remedy: str) -> Diagnostic:
 
 def overdispersion(ratio: float) -> Diagnostic:
     message = (
-        f"The counts vary {ratio:.1f} times as much as Poisson counts would, so classical SEs are "
+        f"The counts vary {ratio:.1f} times as much as the family allows, so classical SEs are "
         "too small. The intervals allow for it."
     )
     return Diagnostic("overdispersion", message)

@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.random import Generator
 
 from cvboot.arrays import Floats
 from cvboot.formula.response import BINARY, COUNTS, REALS, Response, Support
@@ -76,10 +75,6 @@ class GlmFamily(Family):
     def log_constant(self, observed: Response) -> Floats | float:
         """The rest of it, for the row's whole weight, such as log C(n, k)."""
 
-    @abstractmethod
-    def sample(self, rng: Generator, mean: Floats) -> Floats:
-        """One outcome for each mean."""
-
     def limit_side(self, y: Floats) -> Floats:
         """1 or -1 where a row's fit improves for ever as η rises or falls, and otherwise 0."""
         return np.zeros_like(y)
@@ -131,9 +126,6 @@ class Binomial(GlmFamily):
         n, yes = observed.trials, (observed.values * observed.trials).round()
         return observed.weighted((-np.log1p(n) - betaln(yes + 1, n - yes + 1)) / n)
 
-    def sample(self, rng: Generator, mean: Floats) -> Floats:
-        return rng.binomial(1, mean).astype(np.float64)
-
     def limit_side(self, y: Floats) -> Floats:
         return np.where(y == 1, 1.0, np.where(y == 0, -1.0, 0.0))
 
@@ -164,10 +156,6 @@ class Poisson(GlmFamily):
         from scipy.special import gammaln
 
         return -observed.weighted(gammaln(observed.values + 1))
-
-    def sample(self, rng: Generator, mean: Floats) -> Floats:
-        # NumPy refuses a mean that a 64-bit count could not hold.
-        return rng.poisson(np.minimum(mean, 1e18)).astype(np.float64)
 
     def limit_side(self, y: Floats) -> Floats:
         return np.where(y == 0, -1.0, 0.0)

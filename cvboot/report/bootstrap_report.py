@@ -19,6 +19,8 @@ _NOTABLE_BIAS = 0.25
 _MOST_NAMED = 5
 _METHODS = {
     "student": "from each resample's own t statistic",
+    "jackknife": "from leaving out each row or group",
+    "wilson": "for a proportion",
     "bca": "percentiles, corrected for bias and skew",
     "percentile": "the middle of the replicates",
     "normal": "a multiple of the SE on either side",
@@ -63,6 +65,8 @@ def _columns(statistics: Sequence[Statistic], level: float) -> Iterator[TableCol
         if interval
     ]
     yield interval_column(estimates, level)
+    if any(each.is_effect for each in statistics):
+        yield TableColumn("p", cells([_p_value(each) for each in statistics]))
     yield TableColumn("SE", cells([format_number(each.se) for each in statistics]))
     if _has_classical_se(statistics):
         yield TableColumn(
@@ -72,6 +76,12 @@ def _columns(statistics: Sequence[Statistic], level: float) -> Iterator[TableCol
         yield TableColumn("Bias", cells([format_number(each.bias, 2) for each in statistics]))
     if any(each.failed for each in statistics):
         yield TableColumn("Failed", cells([f"{each.failed:,}" for each in statistics]))
+
+
+def _p_value(statistic: Statistic) -> str:
+    if not statistic.is_effect:
+        return ""
+    return "<0.001" if statistic.p_value < 0.001 else format_number(statistic.p_value, 2)
 
 
 def _has_classical_se(statistics: Sequence[Statistic]) -> bool:
@@ -94,6 +104,8 @@ def _explanations(statistics: Sequence[Statistic]) -> Iterator[str]:
         scope = f"for {listing(names, _MOST_NAMED)}, " if described else ""
         described.append(f"{scope}{method}{meaning}")
     yield f"Intervals: {'; '.join(described)}."
+    if any(each.is_effect for each in statistics):
+        yield "p: against zero, from the same interval."
     if _has_classical_se(statistics):
         yield "Classical SE: by the textbook formula."
     if any(each.failed for each in statistics):

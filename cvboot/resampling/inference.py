@@ -18,7 +18,7 @@ from cvboot.resampling.regression import Regression
 from cvboot.resampling.replicates import Resampler
 from cvboot.resampling.results import IntervalKind, Replicates, Statistic
 from cvboot.resampling.schemes import CircularBlocks
-from cvboot.resampling.shapes import MOMENTS, is_linear, value_range
+from cvboot.resampling.shapes import MOMENTS, is_effect, is_linear, value_range
 from cvboot.resampling.statistics import Stat
 
 
@@ -45,10 +45,14 @@ class Inference:
         found = list(
             map(self._statistic, range(len(nested)), self._resampler.names, classical, nested)
         )
+        for at, stat in enumerate(stats.stats, len(found) - len(stats.stats)):
+            found[at] = replace(found[at], is_effect=is_effect(stat.node))
         if estimator is None:
             return found
         points = self._regression.at_points
-        coefficients = [replace(each, is_coefficient=True) for each in found[: points.start]]
+        coefficients = [
+            replace(each, is_coefficient=True, is_effect=True) for each in found[: points.start]
+        ]
         new = NewObservations(self._regression, self._level, self._resampler.seed)
         at_points = [
             replace(each, prediction=new.interval(point, each))

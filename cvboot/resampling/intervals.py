@@ -8,6 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
+from cvboot.models.shares import wilson_ends
 from cvboot.resampling.results import Interval, IntervalKind
 
 Ends = tuple[float, float]
@@ -137,16 +138,8 @@ def jackknife(estimate: float, se: float, df: float) -> NestedIntervals:
 
 
 def wilson(share: float, n: float, df: float = math.inf) -> NestedIntervals:
-    """The proportions π for which (share - π)² is at most t² π(1 - π)/n."""
-
     def ends(alpha: float) -> Ends:
-        k = _critical(alpha, df) ** 2 / n
-
-        def lower(p: float) -> float:
-            # The product of the roots gives the smaller one without cancellation.
-            return p and p * p / (p + k / 2 + math.sqrt(k) * math.sqrt(p * (1 - p) + k / 4))
-
-        return lower(share), 1 - lower(1 - share)
+        return wilson_ends(share, n, _critical(alpha, df))
 
     return NestedIntervals(IntervalKind.WILSON, ends, df=df)
 

@@ -11,7 +11,6 @@ from cvboot.arrays import EVERY_ROW, Floats
 from cvboot.formula.response import COUNTS
 from cvboot.models import tolerances
 from cvboot.models.dispersion import Dispersion
-from cvboot.models.families import GlmFamily
 from cvboot.resampling import intervals
 from cvboot.resampling.noise_scale import NoiseScale
 from cvboot.resampling.regression import Regression
@@ -38,8 +37,8 @@ class NewObservations:
         if family.support is COUNTS:
             return self._of_count(mean.estimate, means)
         means = np.resize(means, max(len(means), _FEWEST_OUTCOMES))
-        if isinstance(family, GlmFamily):
-            outcomes = family.sample(rng, means)
+        if family.support.is_binary:
+            outcomes = rng.binomial(1, means) * 1.0
         else:
             outcomes = 2 * mean.estimate - means + self._errors(rng, point, len(means))
         return intervals.percentile(outcomes).at(self.level)

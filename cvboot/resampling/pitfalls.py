@@ -8,7 +8,7 @@ import numpy as np
 from cvboot import diagnostics
 from cvboot.arrays import Floats
 from cvboot.diagnostics import Diagnostic
-from cvboot.models.families import GlmFamily
+from cvboot.models.dispersion import overdispersion
 from cvboot.models.long_run import lag_one
 from cvboot.resampling.plan import ResamplingPlan
 from cvboot.resampling.regression import Regression
@@ -82,13 +82,12 @@ def _rare_levels(resampler: Resampler) -> Iterator[str]:
 
 def of_noise(regression: Regression) -> Iterator[Diagnostic]:
     """What the classical SE of counts takes for granted."""
-    fit, residuals = regression.fit, regression.residuals
-    if isinstance(fit.family, GlmFamily) and not fit.family.support.is_binary:
-        variances = regression.weights * fit.family.variance(fit.family.mean(regression.linear))
-        pearson = residuals[variances > 0] ** 2 / variances[variances > 0]
-        ratio = float(pearson.sum() / max(1, len(pearson) - regression.width))
-        if ratio > max(1.5, 1 + 3 * math.sqrt(2 / fit.n)):
-            yield diagnostics.overdispersion(ratio)
+    family, is_fitted = regression.fit.family, regression.weights > 0
+    if family.is_least_squares:
+        return
+    observed, means = regression.response[is_fitted], family.mean(regression.linear[is_fitted])
+    if ratio := overdispersion(family, observed, means, regression.width):
+        yield diagnostics.overdispersion(ratio)
 
 
 def of_independence(resampler: Resampler, series: Mapping[str, Floats]) -> Iterator[Diagnostic]:

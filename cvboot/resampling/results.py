@@ -61,6 +61,8 @@ class Statistic:
     prediction: Interval | None = None
     # Whether it is one of the model's coefficients, and not a --stat or an --at.
     is_coefficient: bool = False
+    # Whether zero means no effect, as for a difference and not for a ratio. Reports then show p.
+    is_effect: bool = False
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,13 @@ def is_linear(node: Node, *leaves: str) -> bool:
     return keeps and all(is_linear(operand, *leaves) for operand in varying)
 
 
+def is_effect(node: Node) -> bool:
+    """Whether it is a coefficient, an association, a difference or a log ratio."""
+    is_difference = node.is_operator("+") and any(part.is_operator("-") for part in node.args)
+    is_log_ratio = node.is_call("log") and node.args[0].is_operator("/")
+    return is_difference or is_log_ratio or node.is_call("coef", "cor", "cov")
+
+
 def value_range(node: Node) -> tuple[float, float]:
     """Bounds that it cannot pass, whatever the data."""
     if node.is_call("cor"):

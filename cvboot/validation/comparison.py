@@ -1,5 +1,6 @@
 """Compare models that were scored on the same rows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,7 @@ from cvboot import diagnostics
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import DataError, NotEstimable
 from cvboot.validation.accumulator import LossAccumulator
+from cvboot.validation.metrics import Metric
 from cvboot.validation.results import ModelResult
 
 
@@ -22,10 +24,10 @@ class Ranking:
 def rank(models: Sequence[ModelResult], accumulator: LossAccumulator) -> Ranking:
     """Find the best model, and give each its gap to it. Raises if none has an estimate."""
     metric = accumulator.metric
-    undefined = NotEstimable("its predictions are not finite")
-    if metric.undefined_because:
-        undefined = NotEstimable(metric.undefined_because, "choose another --metric, such as mse.")
-    models = [m if m.has_estimate or m.failure else replace(m, failure=undefined) for m in models]
+    models = [
+        m if m.has_estimate or m.failure else replace(m, failure=_why_undefined(m, metric))
+        for m in models
+    ]
     scored = [at for at, model in enumerate(models) if model.has_estimate]
     if not scored:
         raise none_estimable(models)
@@ -37,6 +39,12 @@ def rank(models: Sequence[ModelResult], accumulator: LossAccumulator) -> Ranking
     )
     failed = [diagnostics.not_estimable(m.label, m.failure.reason) for m in models if m.failure]
     return Ranking(models, best, simplest, failed)
+
+
+def _why_undefined(model: ModelResult, metric: Metric) -> NotEstimable:
+    if metric.undefined_because and not any(map(math.isinf, model.score.metrics.values())):
+        return NotEstimable(metric.undefined_because, "choose another --metric, such as mse.")
+    return NotEstimable("its predictions are not finite", "look for a row far from all others.")
 
 
 def with_gap(model: ModelResult, best: ModelResult, accumulator: LossAccumulator) -> ModelResult:

@@ -14,10 +14,13 @@ import numpy as np
 from cvboot.arrays import Floats
 from cvboot.models.fit import Fit
 from cvboot.models.long_run import long_run_df, long_run_se
+from cvboot.models.shares import wilson_ends
 from cvboot.validation.metrics import Metric
 
 # Two designs are compared on so many rows, unless one is wider than the second number.
 _SAMPLE_ROWS, _MOST_COLUMNS = 2000, 500
+# A gap's plain variance holds some of the fits' noise already. With all of it, gaps cover 97-99%.
+_GAP_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,8 @@ def score_interval(
     spread = _Spread.of(risk.influence, is_serial)
     se, t = math.sqrt(spread.variance + risk.p * risk.shared**2), spread.quantile(level)
     if metric.is_share:
-        count = risk.mean * (1 - risk.mean) / se**2 if se > 1e-9 else len(risk.influence)
+        spread_of_one = risk.mean * (1 - risk.mean)
+        count = spread_of_one / se**2 if min(se, spread_of_one) > 1e-9 else len(risk.influence)
         ends = wilson_ends(risk.mean, count, t)
     else:
         ends = (risk.mean - se * _hall(t, spread.skew), risk.mean - se * _hall(-t, spread.skew))
@@ -109,7 +113,7 @@ def gap_interval(
         return Interval(level)
     slopes = [metric.slope(each.mean, variance) for each in (own, best)]
     spread = _Spread.of(own.influence * slopes[0] - best.influence * slopes[1], is_serial)
-    shared = abs(own.shared * slopes[0] * best.shared * slopes[1])
+    shared = _GAP_SHARE * abs(own.shared * slopes[0] * best.shared * slopes[1])
     half = spread.quantile(level) * math.sqrt(spread.variance + _distance(own, best) * shared)
     scores = [metric.from_mean(each.mean, variance) for each in (own, best)]
     gap = float(metric.as_loss(scores[0] - scores[1]))
@@ -150,13 +154,6 @@ class _Spread:
 def _hall(u: float, skew: float) -> float:
     """The inverse of Hall's cubic, which takes the skew out of a t statistic."""
     return u if abs(skew) < 1e-6 else 3 / skew * (math.cbrt(1 + skew * (u - skew / 6)) - 1)
-
-
-def wilson_ends(share: float, count: float, z: float) -> tuple[float, float]:
-    """The shares q for which |share - q| is z standard errors √(q(1 - q)/count)."""
-    pull = z * z / count
-    centre, half = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull * pull / 4)
-    return (centre - half) / (1 + pull), (centre + half) / (1 + pull)
 
 
 def _distance(first: Risk, second: Risk) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support import answer, mixed_data
+from tests.support import answer, cvboot, mixed_data
 
 DATA = mixed_data()
 
@@ -57,3 +57,11 @@ def test_a_function_that_turns_within_the_interval_is_not_read_off_its_ends():
     found = last("'y ~ x + w' --stat 'abs(coef(w))'")
     assert found["ci"]["method"] == "bca"
     assert 0 <= found["ci"]["lower"] <= found["estimate"]
+
+
+def test_the_report_gives_no_p_for_a_ratio_whose_null_is_1():
+    report = cvboot(
+        """bootstrap - "y ~ w" --stat "ratio = exp(coef(w))" -B 200""", mixed_data()
+    ).out
+    assert " p " in report
+    assert "<0.001" not in next(line for line in report.splitlines() if line.startswith("ratio"))

@@ -110,3 +110,9 @@ def test_it_needs_a_file_to_write_to():
     with pytest.raises(cvboot.CvbootError, match="no values of 'y'") as caught:
         cvboot.cv(DATA, "y ~ x", test=NEW)
     assert "--predictions" in caught.value.hint
+
+
+def test_a_count_that_overflows_is_not_blamed_on_an_exact_fit():
+    far = mixed_data(1, 20).eval("x = x * 10000")
+    with pytest.raises(cvboot.CvbootError, match="not finite"):
+        cvboot.cv(DATA, "visits ~ x", family="poisson", test=far)

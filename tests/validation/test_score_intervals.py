@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import cvboot
-from cvboot.validation.intervals import wilson_ends
+from cvboot.models.shares import wilson_ends
 from tests.support import answer, mixed_data, warnings_of
 
 
