@@ -72,6 +72,10 @@ class ColumnSource(ABC):
     def locate(self, row: int) -> str:
         """Where a row, counted from 0, came from: "line 7 of auto.csv"."""
 
+    def lines(self, rows: Sequence[int]) -> Sequence[int | None]:
+        """The line on which each of these rows, counted from 0, starts; None if it has none."""
+        return [None] * len(rows)
+
     def missing_markers(self, name: str) -> Sequence[str]:
         """How the column's missing values were written; "" is an empty cell."""
         return []

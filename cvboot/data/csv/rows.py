@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -31,6 +31,24 @@ def line_of(content: Content, layout: Layout, row: int) -> int:
     for record in islice(_data_rows(content, layout), row, None):
         return layout.lines_above + record.first_line
     raise content.changed()
+
+
+def lines_of(content: Content, layout: Layout, n_rows: int, rows: Sequence[int]) -> list[int]:
+    """As `line_of` for several of the `n_rows`, in one pass; a fast one if each line is a row."""
+    if not rows:
+        return []
+    content.check_unchanged()
+    count, piece = 1, b""
+    for span in content.spans(layout.start, layout.stop):
+        piece = content.read(*span)
+        count += piece.count(b"\n")
+    if count - piece.count(b"\n", len(piece.rstrip())) == n_rows:
+        return [layout.lines_above + row + 1 for row in rows]
+    leading = enumerate(islice(_data_rows(content, layout), max(rows) + 1))
+    found = {row: record.first_line for row, record in leading if row in rows}
+    if max(rows) not in found:
+        raise content.changed()
+    return [layout.lines_above + found[row] for row in rows]
 
 
 def padded(piece: bytes, layout: Layout) -> Evened:

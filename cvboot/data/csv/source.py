@@ -8,6 +8,7 @@ from cvboot.data.csv.cells import CellSource
 from cvboot.data.csv.file import Content
 from cvboot.data.csv.layout import Layout, find_layout
 from cvboot.data.csv.options import CsvOptions
+from cvboot.data.csv.rows import lines_of
 from cvboot.data.source import Typed, Wanted
 from cvboot.errors import FileError
 from cvboot.phrases import quote
@@ -45,6 +46,13 @@ class CsvSource(CellSource):
 
     def locate(self, row: int) -> str:
         return f"line {rows.line_of(self.content, self.layout, row)} of {self.name}"
+
+    def lines(self, rows: Sequence[int]) -> Sequence[int | None]:
+        try:
+            return lines_of(self.content, self.layout, self.n_rows, rows)
+        except FileError:
+            # The file has changed since, which is no reason to lose the result.
+            return super().lines(rows)
 
     def notes(self) -> Sequence[str]:
         return [*self.layout.notes, *super().notes()]
