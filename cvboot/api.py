@@ -151,6 +151,7 @@ def _cross_validate(
         nested,
         run.seed,
         keeps_curves=run.plot is not None,
+        has_checks=bool(run.checks.conditions),
     )
     return run.execute(analysis, data, test)
 

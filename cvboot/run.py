@@ -31,6 +31,7 @@ from cvboot.report.exports import CsvExport
 from cvboot.report.outputs import OutputFile, is_same_file, refuse_clashes
 from cvboot.result import Result
 from cvboot.validation.new_rows import lacking_response
+from cvboot.validation.results import CVResult
 
 _PICTURE_KINDS = (".png", ".svg", ".pdf")
 
@@ -157,7 +158,7 @@ class Run:
                 findings = self._analyse(
                     analysis, table if is_kept is None else table.keeping(is_kept)
                 )
-                described = self._record(findings, self._heading(), export)
+                described = self._record(findings, table, self._heading(), export)
                 result = Result([described], findings, analysis.per_fold)
             for output in own:
                 output.keep(may_replace=result.is_complete)
@@ -203,7 +204,12 @@ class Run:
         return heading if group is None else heading | {"by": group, "by_column": self.by}
 
     def _record(
-        self, findings: Findings, heading: Document, export: CsvExport | None, ungrouped: int = 0
+        self,
+        findings: Findings,
+        table: Table,
+        heading: Document,
+        export: CsvExport | None,
+        ungrouped: int = 0,
     ) -> Document:
         """Write the findings to the files that were asked for, and give their checked JSON form."""
         more: list[Diagnostic] = []
@@ -219,7 +225,11 @@ class Run:
         described |= {"weights": self.weights, "where": self.where and self.where.node.text}
         if self.by:
             described["data"]["rows_ungrouped"] = ungrouped
-        return described | {"checks": self.checks.judge(described)}
+        checks = self.checks.judge(described)
+        has_failed = not all(check["passed"] for check in checks)
+        if isinstance(findings, CVResult) and (findings.drift or has_failed):
+            described["worst_rows"] = document.worst_rows(findings, table.sources)
+        return described | {"checks": checks}
 
     def _by_group(
         self, analysis: Analysis, groups: dict[str, Table], ungrouped: int, export: CsvExport | None
@@ -232,7 +242,7 @@ class Run:
                 findings = self._analyse(analysis, part)
                 documents.append(
                     document.with_folds(
-                        self._record(findings, heading, export, ungrouped), findings
+                        self._record(findings, part, heading, export, ungrouped), findings
                     )
                 )
             except FileError:

@@ -1,20 +1,29 @@
 """What an analysis found, as plain data for JSON. docs/result.schema.json describes it."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from cvboot.arrays import Floats, Ints, Times
 from cvboot.data.counts import RowCounts
 from cvboot.data.dates import are_instants, in_coarsest_unit
+from cvboot.data.source import ColumnSource
 from cvboot.diagnostics import Diagnostic
 from cvboot.models.fit import FitSummary
 from cvboot.report.envelope import Document
 from cvboot.resampling.results import BootstrapResult, Interval, Statistic
 from cvboot.validation.intervals import Interval as ScoreInterval
 from cvboot.validation.metrics import metrics_of
-from cvboot.validation.results import CVResult, FoldScores, ModelResult, Score, SeriesResult
+from cvboot.validation.results import (
+    CVResult,
+    Drift,
+    FoldScores,
+    ModelResult,
+    Score,
+    SeriesResult,
+    Shift,
+)
 
 Findings = CVResult | BootstrapResult
 
@@ -83,6 +92,8 @@ def _comparison(result: CVResult) -> Document:
     if result.test_rows:
         document["test_data"] = _rows(result.test_rows)
         document |= {f"test_{name}": value for name, value in _reading(result.test_rows).items()}
+    if result.drift:
+        document |= {"drift_p": number(result.drift.p), "drift": _drift(result.drift)}
     if result.nested:
         document["nested"] = _score(result.nested.score, result) | {
             "wins": list(result.nested.wins)
@@ -114,6 +125,29 @@ def _times(times: Times) -> list[str | float | None]:
     short = in_coarsest_unit(times)
     values = short.astype(str) if are_instants(times) else short
     return list(np.where(np.isnan(times), np.array(None), values.astype(object)).tolist())
+
+
+def _drift(drift: Drift) -> Document:
+    def values(shift: Shift) -> Document:
+        return _fields(shift, "data", "test", "p")
+
+    return _fields(drift, "errors_p", "coefficients_p") | {
+        "level": drift.level and values(drift.level),
+        "spread": drift.spread and values(drift.spread),
+        "coefficients": [{"name": each.name} | values(each) for each in drift.coefficients],
+        "reason": drift.reason,
+    }
+
+
+def worst_rows(result: CVResult, sources: Sequence[ColumnSource]) -> list[Document]:
+    """Finding their lines reads the file again, so `describe` leaves them out."""
+    source = sources[1 if result.drift else 0]
+    lines = source.lines([each.row - 1 for each in result.worst_rows])
+    return [
+        {"file": "test" if result.drift else "data", "row": each.row, "line": line}
+        | _fields(each, "observed", "predicted")
+        for each, line in zip(result.worst_rows, lines, strict=True)
+    ]
 
 
 def _score(score: Score, result: CVResult) -> Document:
@@ -158,6 +192,10 @@ def _model(model: ModelResult, result: CVResult) -> Document:
     if model.in_sample_metrics:
         document["in_sample_metrics"] = {
             metric.key: number(value) for metric, value in model.in_sample_metrics.items()
+        }
+    if model.test_metrics:
+        document["test_metrics"] = {
+            metric.key: number(value) for metric, value in model.test_metrics.items()
         }
     if model.summary.fixed_effects:
         document["fixed_effects"] = dict(model.summary.fixed_effects)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvboot import diagnostics
-from cvboot.arrays import Bools
 from cvboot.data.order import Order, check_file_order
 from cvboot.data.series import in_time_order
 from cvboot.data.source import Wanted
@@ -19,19 +18,20 @@ from cvboot.models.fit import Fit
 from cvboot.models.spec import ModelSpec
 from cvboot.options import refuse
 from cvboot.phrases import quote
-from cvboot.splits.folds import Folds
 from cvboot.splits.k_fold import KFold
 from cvboot.splits.leave_out import LeaveOut
 from cvboot.splits.splits import Splits
-from cvboot.splits.units import Units, has_labels
+from cvboot.splits.units import has_labels
 from cvboot.validation import pitfalls
 from cvboot.validation.candidates import Candidate, fit_candidates, unscored_results
 from cvboot.validation.comparison import rank
-from cvboot.validation.evaluation import Evaluation, evaluate
+from cvboot.validation.evaluation import evaluate
 from cvboot.validation.fitted_curves import fitted_curves
 from cvboot.validation.new_rows import lacking_response, predict_new_rows, usable_rows
-from cvboot.validation.results import CVResult, ModelResult
+from cvboot.validation.on_test_file import OnTestFile, predict_alone
+from cvboot.validation.results import CVResult, Predictions
 from cvboot.validation.task import Scoring
+from cvboot.validation.worst_rows import find_worst_rows
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class CrossValidation:
     nested: bool = False
     seed: int = 0
     keeps_curves: bool = False
+    # A check that fails lists the worst rows.
+    has_checks: bool = False
 
     def __post_init__(self) -> None:
         refuse(not self.formulas.trees, "There is no formula.", 'give one, such as "y ~ x".')
@@ -127,26 +129,25 @@ class CrossValidation:
             notes += check_file_order(table, order, both.frame.plain_columns)
         test, test_rows, unscored = None, None, 0
         if in_test.any():
-            test = self._on_test_file(candidates, models, both, in_test, splits, scoring)
-            models = [
-                replace(own, test=on_test.score.estimate)
-                for own, on_test in zip(models, test.models, strict=True)
-            ]
-            tested, unscored = both.frame.subset(in_test), test.rows_unscored
+            nests = self.nested and plan.is_test_only
+            test = OnTestFile.of(candidates, models, both, in_test, splits, scoring, nests)
+            models = test.added_to(models)
+            tested, unscored = both.frame.subset(in_test), test.evaluation.rows_unscored
             test_rows = tested.counts(table, [order.group], None, unscored, of_test=True)
         if test and plan.is_test_only:
-            main = replace(
-                test, models=[replace(each, test=each.score.estimate) for each in test.models]
-            )
+            main = replace(test.evaluation, models=test.added_to(test.evaluation.models))
             description, scored = f"Test on {table.sources[1].name}", both
         else:
+            # One repeat's predictions are all in memory at once in any case.
+            if (test or self.has_checks) and splits.repeats == 1:
+                scoring = replace(scoring, keeps_predictions=True)
             main = evaluate(candidates, models, training.response, splits, scoring, self.nested)
             description, scored = splits.description, training
             unscored += main.rows_unscored
         ranking = rank(main.models, main.accumulator)
         notes += [*main.diagnostics, *ranking.diagnostics]
         if test and not plan.is_test_only:
-            notes += [*test.diagnostics, *_test_failures(ranking.models, test.models)]
+            notes += test.diagnostics_beside(ranking.models)
         best, fit = ranking.models[ranking.best], candidates[ranking.best].fit
         assert isinstance(fit, Fit)
         notes += [*pitfalls.of_independence(both, fit, best.score, plan), *pitfalls.of_fit(fit)]
@@ -173,7 +174,7 @@ class CrossValidation:
             curves=curves,
             remarks=[*both.remarks, *pitfalls.remarks(training, self.family, main.accumulator)],
         )
-        return result, fit
+        return self._diagnosed(result, candidates[ranking.best], splits, test), fit
 
     def _model_frame(self, table: Table) -> ModelFrame:
         """The usable rows of DATA, which also need their labels, then of any test file."""
@@ -199,38 +200,25 @@ class CrossValidation:
         )
         return both.subset(keep)
 
-    def _on_test_file(
-        self,
-        candidates: Sequence[Candidate],
-        models: Sequence[ModelResult],
-        both: ModelFrame,
-        in_test: Bools,
-        splits: Splits,
-        scoring: Scoring,
-    ) -> Evaluation:
-        """The test rows are one fold of the two files joined, tuned by DATA's own inner folds."""
-        paths = {}
-        for path in dict.fromkeys(candidate.path for candidate in candidates):
-            paths[path] = replace(
-                path, design=both.design(path.design.formula, path.spec.mixing), factor=None
-            )
-        joined = [replace(candidate, path=paths[candidate.path]) for candidate in candidates]
-        folds = Folds.from_labels(np.where(in_test, 0, -1), 1, ["test"])
-        one_fold = Splits.fixed("", Units(len(in_test)), folds, splits.inner, is_partition=False)
-        is_main = self.plan.is_test_only
-        scoring = replace(scoring, keeps_predictions=scoring.keeps_predictions and is_main)
-        return evaluate(joined, models, both.response, one_fold, scoring, self.nested and is_main)
+    def _diagnosed(
+        self, result: CVResult, best: Candidate, splits: Splits, test: OnTestFile | None
+    ) -> CVResult:
+        """With the best model's worst rows, and any test file's drift."""
+
+        def held_out() -> Predictions:
+            kept = result.models[result.best].predictions
+            return kept[0] if kept else predict_alone(best, splits.folds(1))
+
+        if test:
+            # A holdout's errors all share one fit's error, which would pass for drift.
+            own = held_out() if len(splits.folds(1)) > 1 else None
+            drift = test.drift(result.best, own, splits, self.plan.group)
+            return replace(result, drift=drift, worst_rows=test.worst_rows(result.best))
+        if self.has_checks:
+            worst = find_worst_rows(held_out(), result.response, result.file_rows)
+            return replace(result, worst_rows=worst)
+        return result
 
 
 def _notes_on_fits(candidates: Sequence[Candidate]) -> list[Diagnostic]:
     return diagnostics.aliased([name for each in candidates for name in each.path.aliased])
-
-
-def _test_failures(
-    models: Sequence[ModelResult], on_test: Sequence[ModelResult]
-) -> list[Diagnostic]:
-    return [
-        diagnostics.not_estimable(f"{model.label} on the test file", other.failure.reason)
-        for model, other in zip(models, on_test, strict=True)
-        if other.failure and not model.failure
-    ]

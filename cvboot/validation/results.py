@@ -103,6 +103,7 @@ class ModelResult:
     # Only for a yes or no.
     in_sample_metrics: Mapping[Metric, float] = field(default_factory=dict)
     test: float = math.nan
+    test_metrics: Mapping[Metric, float] = field(default_factory=dict)
     # Why there is no estimate.
     failure: NotEstimable | None = None
     n_parameters: int = 0
@@ -189,6 +190,40 @@ class NewRows:
 
 
 @dataclass(frozen=True)
+class Shift:
+    """Something measured in DATA and in the test file, and the p-value of its difference."""
+
+    name: str
+    data: float
+    test: float
+    p: float
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How the test file differs from DATA, for the best model."""
+
+    p: float = math.nan
+    errors_p: float = math.nan
+    coefficients_p: float = math.nan
+    # The errors' mean and SD.
+    level: Shift | None = None
+    spread: Shift | None = None
+    # The few that moved most clearly.
+    coefficients: Sequence[Shift] = ()
+    # Why there is no p-value.
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class WorstRow:
+    # In its file, from 1.
+    row: int
+    observed: float
+    predicted: float
+
+
+@dataclass(frozen=True)
 class CVResult:
     description: str
     rows: RowCounts
@@ -211,5 +246,9 @@ class CVResult:
     curves: FittedCurves | None = None
     future: SeriesResult | None = None
     new_rows: NewRows | None = None
+    # Set wherever a test file is scored.
+    drift: Drift | None = None
+    # The best model's: of that test file, or else of DATA.
+    worst_rows: Sequence[WorstRow] = ()
     # Sentences on how to read the scores, which are no cause for distrust.
     remarks: Sequence[str] = ()
