@@ -72,15 +72,21 @@ def _meaning(document: Document, values: Collection[str]) -> dict[str, Any]:
         "horizon": len(horizons) if isinstance(horizons, list) else None,
         "--by column": dig(document, "by_column"),
     }
-    in_metric = not {"in_sample", "test", "nested"}.isdisjoint(values)
+    is_bootstrap = command == "bootstrap"
+    in_metric = not {"in_sample", "test", "nested", "se", "lower", "upper"}.isdisjoint(values)
     if in_metric:
         meaning["metric"] = dig(document, "metric")
-    if "log_score" in values or in_metric:
-        reads_density = "log_score" in values or dig(document, "metric") == "log-score"
+    reads_density = any(value.endswith("log_score") for value in values)
+    if reads_density or in_metric:
+        reads_density = reads_density or dig(document, "metric") == "log-score"
         meaning["--predictive"] = dig(document, "predictive") if reads_density else None
-    if not {"coverage", "lower", "upper"}.isdisjoint(values):
-        meaning["level"] = dig(document, "level") or dig(document, "statistics", 0, "ci", "level")
-    if not {"estimate", "lower", "upper"}.isdisjoint(values):
+    if "coverage" in values:
+        meaning["level"] = dig(document, "level")
+    if not {"lower", "upper"}.isdisjoint(values):
+        # In lfo, --level is that of the forecasts, and not of this interval.
+        owner = ("statistics", 0) if is_bootstrap else ("models", dig(document, "best"))
+        meaning["interval's level"] = dig(document, *owner, "ci", "level")
+    if is_bootstrap and not {"estimate", "lower", "upper"}.isdisjoint(values):
         meaning["modelled outcome"] = dig(document, "response", "success")
     return meaning
 

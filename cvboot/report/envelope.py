@@ -5,7 +5,8 @@ from typing import Any
 
 from cvboot.errors import CvbootError
 from cvboot.phrases import listing
-from cvboot.report.formatting import describe_check
+from cvboot.report.causes import causes
+from cvboot.report.formatting import NO_BREAK, describe_check
 from cvboot.version import __version__
 
 # Stored results are read back by --baseline: a change of meaning needs a new version and a
@@ -50,10 +51,9 @@ def messages_of(documents: Sequence[Document], with_checks: bool) -> list[tuple[
         found = [("Warning", warning["message"]) for warning in document["warnings"]]
         if error := document.get("error"):
             found += [("Error", error["message"]), ("Hint", error["hint"])]
-        if with_checks:
-            found += [
-                ("", describe_check(check)) for check in document["checks"] if not check["passed"]
-            ]
+        failed = [describe_check(check) for check in document["checks"] if not check["passed"]]
+        if with_checks and failed:
+            found += [("", text.replace(NO_BREAK, " ")) for text in (*failed, *causes(document))]
         for message in found:
             groups.setdefault(message, []).append(document.get("by", ""))
     column, answered = documents[0].get("by_column"), sum(map(has_answer, documents))

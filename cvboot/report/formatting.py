@@ -77,11 +77,16 @@ def _magnitude(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 
 
+def format_plainly(value: float | None, digits: int = 6) -> str:
+    """As a person would type it: without trailing zeros, and "null" for none."""
+    if value is None:
+        return "null"
+    mantissa, e, exponent = format_number(value, digits).partition("e")
+    return (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + e + exponent
+
+
 def describe_check(check: Mapping[str, Any]) -> str:
-    value = check["value"]
-    shown = "null"
-    if value is not None:
-        shown = f"{value:.0f}" if value % 1 == 0 else format_number(value, 6)
+    sides = f"value {format_plainly(check['value'])}, limit {format_plainly(check['limit'])}"
     return (
-        f"Check {'passed' if check['passed'] else 'FAILED'}: {check['expression']} (value {shown})"
+        f"Check {'passed' if check['passed'] else 'FAILED'}: {check['expression']} ({whole(sides)})"
     )

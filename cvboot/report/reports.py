@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from cvboot.report.bootstrap_report import show_bootstrap
+from cvboot.report.check_report import show_checks
 from cvboot.report.cv_report import show_comparison
 from cvboot.report.document import Findings
 from cvboot.report.envelope import Document
-from cvboot.report.formatting import describe_check
 from cvboot.report.groups_report import show_groups
 from cvboot.report.terminal import Page
 from cvboot.resampling.results import BootstrapResult
@@ -23,7 +23,4 @@ def write_report(
         show_bootstrap(page, findings)
     else:
         show_comparison(page, findings, per_fold)
-    if checks := documents[0]["checks"]:
-        page.gap()
-    for check in checks:
-        page.say(describe_check(check), "green" if check["passed"] else "bold red")
+    show_checks(page, documents[0])
