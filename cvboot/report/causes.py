@@ -58,7 +58,7 @@ def causes(document: Fields) -> Iterator[str]:
         place = f"row {row['row']}" if row["line"] is None else f"line {row['line']}"
         file = "the test file" if row["file"] == "test" else "DATA"
         observed, predicted = format_plainly(row["observed"]), _shown(row["predicted"])
-        yield f"Among the worst rows: {place} of {file}, observed {observed}, predicted {predicted}."
+        yield f"Worst rows: {place} of {file}, observed {observed}, predicted {predicted}."
 
 
 def _has_failed_on_drift(document: Fields) -> bool:

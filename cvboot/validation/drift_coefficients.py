@@ -99,6 +99,8 @@ class _Score:
     # Sᵀ1 and SᵀS, for the k directions that both files determine.
     total: Floats
     covariance: Floats
+    # The mean square of the Pearson residuals.
+    dispersion: float
 
     @classmethod
     def of(cls, fit: Fit, sides: Sequence[Ints], groups: Ints | None) -> "_Score":
@@ -106,6 +108,7 @@ class _Score:
         is_shared = _is_shared(shares)
         width = int(is_shared.sum())
         total, covariance = np.zeros(width), np.zeros((width, width))
+        squares, count = 0.0, -len(fit.columns)
         by_group = np.zeros((width, 0 if groups is None else groups.max() + 1))
         for rows, factors in zip(sides, (-shares, 1 - shares), strict=True):
             for piece in pieces(rows, fit.basis):
@@ -113,6 +116,8 @@ class _Score:
                 q = directions.T @ x
                 scores = q[is_shared] * factors[is_shared, None]
                 total += scores @ residuals
+                squares += float(residuals @ residuals)
+                count += int(x.any(axis=0).sum())
                 # A residual's variance is only 1 - h of its error's.
                 room = np.maximum(1 - np.einsum("ij,ij->j", q, q), tolerances.ONE_MINUS_H)
                 scores *= residuals / np.sqrt(room)
@@ -121,10 +126,15 @@ class _Score:
                 else:
                     for sums, column in zip(by_group, scores, strict=True):
                         np.add.at(sums, groups[piece], column)
-        return cls(directions, shares, total, covariance + by_group @ by_group.T)
+        covariance += by_group @ by_group.T
+        return cls(directions, shares, total, covariance, squares / max(count, 1))
 
     def p_value(self) -> float:
-        """Of 1ᵀS(SᵀS)⁺Sᵀ1, as chi-square on the rank of S."""
+        """Of 1ᵀS(SᵀS)⁺Sᵀ1, as chi-square on the rank of S.
+
+        SᵀS is too small where the smaller file happens to lack the tail of skewed noise. So the
+        statistic is at most Chow's, which pools the noise: it has φ·diag(λ(1 - λ)) for SᵀS.
+        """
         from scipy.special import chdtrc
 
         shares = self.shares[_is_shared(self.shares)]
@@ -133,8 +143,9 @@ class _Score:
         is_kept = values > tolerances.ITERATION * values.max(initial=0)
         if not is_kept.any():
             return math.nan
-        parts = np.square((self.total / scale) @ vectors[:, is_kept]) / values[is_kept]
-        return float(chdtrc(len(parts), parts.sum()))
+        squares = np.square((self.total / scale) @ vectors[:, is_kept])
+        statistic = min(np.sum(squares / values[is_kept]), squares.sum() / self.dispersion)
+        return float(chdtrc(len(squares), statistic))
 
     def p_of_each(self, fit: Fit) -> Floats:
         """By column, for plain powers; NaN where one of the files does not determine it.
