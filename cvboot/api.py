@@ -192,6 +192,7 @@ def lfo(
         Scoring.parse(metric, predictive, GAUSSIAN, per_fold, run.keeps_rows),
         options.fraction("--level", level, 0.9),
         run.refit,
+        has_checks=bool(run.checks.conditions),
     )
     return run.execute(analysis, data)
 

@@ -76,9 +76,8 @@ def _meaning(document: Document, values: Collection[str]) -> dict[str, Any]:
     in_metric = not {"in_sample", "test", "nested", "se", "lower", "upper"}.isdisjoint(values)
     if in_metric:
         meaning["metric"] = dig(document, "metric")
-    reads_density = any(value.endswith("log_score") for value in values)
-    if reads_density or in_metric:
-        reads_density = reads_density or dig(document, "metric") == "log-score"
+    if "log_score" in values or in_metric:
+        reads_density = "log_score" in values or dig(document, "metric") == "log-score"
         meaning["--predictive"] = dig(document, "predictive") if reads_density else None
     if "coverage" in values:
         meaning["level"] = dig(document, "level")

@@ -22,7 +22,7 @@ from cvboot.report.conditions import (
     is_of_baseline,
     is_value,
     parse_conditions,
-    reads_result,
+    sides_of,
     values_in,
 )
 from cvboot.report.document import number
@@ -35,23 +35,26 @@ _OF_RUNS = {name: ("data", name) for name in _ROW_COUNTS} | {"groups_absent": ("
 _OF_COMPARISONS: dict[str, tuple[str, ...]] = {"nested": ("nested", "estimate")} | {
     f"test.{name}": ("test_data", name) for name in _ROW_COUNTS
 }
+_OF_COMPARISONS["drift_p"] = ("drift_p",)
 _BENCHMARKS = ("last_value", "last_season")
 _OF_COMPARISONS |= {
     f"{benchmark}.{metric.key}": (benchmark, "metrics", metric.key)
     for benchmark in _BENCHMARKS
     for metric in metrics_of(GAUSSIAN)
 } | {f"{benchmark}.coverage": (benchmark, "coverage") for benchmark in _BENCHMARKS}
+_ENDS = {name: ("ci", name) for name in ("lower", "upper")}
 _OF_MODELS = {metric.key: ("metrics", metric.key) for metric in METRICS.values()} | {
-    name: (name,) for name in ("coverage", "degree", "in_sample", "test")
+    name: (name,) for name in ("coverage", "degree", "in_sample", "test", "se")
+}
+_OF_MODELS |= _ENDS | {
+    f"test.{metric.key}": ("test_metrics", metric.key) for metric in METRICS.values()
 }
 _OF_MODELS |= {
     f"in_sample.{metric.key}": ("in_sample_metrics", metric.key)
     for metric in METRICS.values()
     if metric.is_reported_for(FAMILIES["binomial"])
 }
-_OF_STATISTICS = {name: (name,) for name in ("estimate", "se", "failed")} | {
-    name: ("ci", name) for name in ("lower", "upper")
-}
+_OF_STATISTICS = {name: (name,) for name in ("estimate", "se", "failed", "p_value")} | _ENDS
 
 _MOST_FAILED_RESAMPLES = 0.05
 _ALL_SCORED = parse("rows_unscored == 0")
@@ -77,8 +80,8 @@ class Checks:
         if self.baseline:
             wanted = [value for value in self._values if is_of_baseline(value)]
             names = {value.head.removeprefix(BASELINE) for value in wanted}
-            # A benchmark's score depends on the same settings as a model's.
-            names |= {name.partition(".")[2] for name in names if name.startswith(_BENCHMARKS)}
+            # last_value.log_score and test.log_score depend on the same settings as log_score.
+            names |= {name.rpartition(".")[2] for name in names}
             earlier = self.baseline.comparable_with(document, names)
         values = _Values(document, earlier)
         outcomes = [values.outcome(condition) for condition in self.conditions]
@@ -131,11 +134,18 @@ class _Values:
     def outcome(self, condition: Node) -> Document:
         """A condition that reads a null value fails, whatever else it says."""
         has_all = all(math.isfinite(self._read(value)) for value in values_in(condition))
-        shown = next(filter(reads_result, comparisons_in(condition)[0].args))
+        holds = self._evaluate(condition) == 1
+        first, *others = comparisons_in(condition)
+        shown, limit = sides_of(first)
+        # A range has two limits on one value, and the broken one says more.
+        if not holds and self._evaluate(first) == 1:
+            broken = (sides_of(each) for each in others if self._evaluate(each) == 0)
+            limit = next((bound for value, bound in broken if value == shown), limit)
         return {
             "expression": condition.text,
             "value": number(self._evaluate(shown)),
-            "passed": has_all and self._evaluate(condition) == 1,
+            "limit": number(self._evaluate(limit)),
+            "passed": has_all and holds,
         }
 
     def _evaluate(self, node: Node) -> float:

@@ -78,6 +78,12 @@ def comparisons_in(condition: Node) -> list[Node]:
     return [found for operand in condition.args for found in comparisons_in(operand)]
 
 
+def sides_of(comparison: Node) -> tuple[Node, Node]:
+    """The first side that reads this run's result, and then its limit."""
+    left, right = comparison.args
+    return (left, right) if reads_result(left) else (right, left)
+
+
 def bounds_in(condition: Node, holds: bool = True) -> set[tuple[Node, Direction]]:
     """The values that a condition limits: from above with direction 1, and from below with -1.
 

@@ -32,6 +32,7 @@ from cvboot.validation.held_out import predict_held_out
 from cvboot.validation.horizons import Forecaster, score_horizons
 from cvboot.validation.results import CVResult, ModelResult, SeriesResult
 from cvboot.validation.task import HeldOut, OriginTask, Scoring
+from cvboot.validation.worst_rows import find_worst_rows
 
 _UNSEEN = NotEstimable("it needs a category not seen so far, or a value inside a hole")
 
@@ -45,6 +46,8 @@ class LeaveFutureOut:
     scoring: Scoring
     level: float = 0.9
     refit: bool = False
+    # A check that fails lists the worst rows.
+    has_checks: bool = False
 
     def __post_init__(self) -> None:
         refuse(not self.formulas.trees, "There is no formula.", 'give one, such as "y ~ 1".')
@@ -92,7 +95,8 @@ class LeaveFutureOut:
         }
         naive = benchmarks(model_frame, series, origins, self.formulas.weights)
         forecasters.update(naive.items())
-        scored = score_horizons(forecasters, response, origins, self.scoring, self.level)
+        scoring = replace(self.scoring, keeps_predictions=True) if self.has_checks else self.scoring
+        scored = score_horizons(forecasters, response, origins, scoring, self.level)
         ranking = rank(
             [scored.results.get(key, model) for key, model in models.items()], scored.accumulator
         )
@@ -101,11 +105,15 @@ class LeaveFutureOut:
         task = OriginTask(candidates[ranking.best].path, self.scoring, origins)
         forecast = final_forecast(task, whole, self.formulas.weights, self.level)
         counts = frame.counts(series.table, unscored=scored.rows_unscored)
+        file_rows = series.table.file_rows(frame.rows)
+        worst = (
+            find_worst_rows(best.predictions[-1], response, file_rows) if self.has_checks else []
+        )
         return CVResult(
             description=origins.description,
             rows=_with_future_rows(counts, whole.table, observed),
             response=response,
-            file_rows=series.table.file_rows(frame.rows),
+            file_rows=file_rows,
             family=GAUSSIAN,
             metric=self.scoring.metric,
             predictive=self.scoring.predictive,
@@ -118,6 +126,7 @@ class LeaveFutureOut:
             future=SeriesResult(
                 series, frame.rows, self.level, gaps[LAST_VALUE], gaps.get(LAST_SEASON), forecast
             ),
+            worst_rows=worst,
             remarks=model_frame.remarks,
         )
 
