@@ -5,11 +5,14 @@ import sys
 from timing import CVBOOT, cvboot, data_file, print_header, print_row, side_by_side
 
 STATSMODELS = "import pandas; from statsmodels.regression.linear_model import OLS"
+ARIMA = "from statsmodels.tsa.arima.model import ARIMA"
 SMALL = [
     ("auto.csv", 'cv DATA "mpg ~ horsepower" --degree 1-10'),
     ("auto.csv", 'loocv DATA "mpg ~ horsepower" --degree 1-10'),
     ("auto.csv", 'bootstrap DATA "mpg ~ horsepower"'),
     ("auto.csv", 'bootstrap DATA --stat "median(mpg)"'),
+]
+SERIES = [
     ("nile.csv", 'lfo DATA "volume ~ 1" --time year --horizon 3'),
     ("nile.csv", 'bootstrap DATA "volume ~ 1" --ar 1'),
 ]
@@ -33,6 +36,7 @@ def main():
     against([sys.executable, "-c", "import typer"], "importing typer", flags)
     imports = [sys.executable, "-c", STATSMODELS]
     against(imports, "importing pandas and OLS", labelled(*SMALL))
+    against([sys.executable, "-c", ARIMA], "importing ARIMA", labelled(*SERIES))
     by = ("grouped-100000-3-1000.csv", 'cv DATA "y ~ ." --by g')
     against(imports, "importing pandas and OLS", labelled(by))
     tenth = cvboot('lfo DATA "y ~ 1"', data_file("series-100000.csv"))

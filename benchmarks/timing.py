@@ -1,5 +1,6 @@
 """Time whole processes."""
 
+import compileall
 import os
 import shlex
 import subprocess
@@ -12,6 +13,8 @@ from statistics import median
 
 ROOT = Path(__file__).parent.parent
 CVBOOT = str(Path(sys.executable).with_name("cvboot"))
+# As pip does on installing it. Where bytecode is never written, each run would compile it again.
+compileall.compile_dir(ROOT / "cvboot", quiet=1)
 
 
 @dataclass(frozen=True)

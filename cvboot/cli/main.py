@@ -45,7 +45,7 @@ def _prepare_process() -> None:
     # Figures go straight to files, and a notebook's choice of back end may not be installed here.
     os.environ.pop("MPLBACKEND", None)
     # Imports make many objects and no garbage.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     # Whatever should worry a user is a diagnostic in the result, not a library's warning.
     warnings.simplefilter("ignore")
     logging.getLogger("matplotlib").setLevel(logging.ERROR)

@@ -16,7 +16,7 @@ Counts = NDArray[np.integer[Any] | np.floating[Any]]
 
 SUMMED_BLOCK = 256
 # Small temporaries stay in cache, and the allocator reuses them without asking the system.
-_CACHED_BYTES = 2**18
+_CACHED_BYTES = 2**19
 
 
 def tally(indices: Ints, n: int) -> Ints:

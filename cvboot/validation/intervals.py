@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cvboot import parallel
 from cvboot.arrays import Floats
 from cvboot.models.fit import Fit
 from cvboot.models.long_run import long_run_df, long_run_se
@@ -21,6 +22,7 @@ from cvboot.validation.metrics import Metric
 _SAMPLE_ROWS, _MOST_COLUMNS = 2000, 500
 # A gap's plain variance holds some of the fits' noise already. With all of it, gaps cover 97-99%.
 _GAP_SHARE = 0.75
+_CACHED_VALUES = 2**15
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,9 @@ class Risk:
     """The expected mean loss of the fit to all rows, and what its variance needs."""
 
     mean: float
-    # Each scored unit's part in its error.
+    # Each scored unit's part in its error, once multiplied by `stretch`.
     influence: Floats
+    stretch: float = 1.0
     # p, and 2s/√(N(m - p)): what each coefficient adds to the standard error.
     p: float = 0.0
     shared: float = 0.0
@@ -80,7 +83,7 @@ def risk_of(
     shifted = float(np.clip(shifted, *metric.limits))
     stretch = metric.sensitivity(shifted) / s
     shared = 2 * abs(s) * stretch * inflation / math.sqrt(training.units * (m - p))
-    return Risk(shifted, influence * stretch, p, shared, fit)
+    return Risk(shifted, influence, stretch, p, shared, fit)
 
 
 def score_interval(
@@ -90,7 +93,10 @@ def score_interval(
     if len(risk.influence) < 2:
         return Interval(level)
     spread = _Spread.of(risk.influence, is_serial)
-    se, t = math.sqrt(spread.variance + risk.p * risk.shared**2), spread.quantile(level)
+    se, t = (
+        math.sqrt(spread.variance * risk.stretch**2 + risk.p * risk.shared**2),
+        spread.quantile(level),
+    )
     if metric.is_share:
         spread_of_one = risk.mean * (1 - risk.mean)
         count = spread_of_one / se**2 if min(se, spread_of_one) > 1e-9 else len(risk.influence)
@@ -112,7 +118,10 @@ def gap_interval(
     if len(own.influence) < 2:
         return Interval(level)
     slopes = [metric.slope(each.mean, variance) for each in (own, best)]
-    spread = _Spread.of(own.influence * slopes[0] - best.influence * slopes[1], is_serial)
+    spread = _Spread.of(
+        own.influence * (own.stretch * slopes[0]) - best.influence * (best.stretch * slopes[1]),
+        is_serial,
+    )
     shared = _GAP_SHARE * abs(own.shared * slopes[0] * best.shared * slopes[1])
     half = spread.quantile(level) * math.sqrt(spread.variance + _distance(own, best) * shared)
     scores = [metric.from_mean(each.mean, variance) for each in (own, best)]
@@ -130,18 +139,21 @@ class _Spread:
 
     @classmethod
     def of(cls, influence: Floats, is_serial: bool) -> "_Spread":
-        count, size = len(influence), float(np.abs(influence).max())
+        count, size = len(influence), float(np.maximum(influence.max(), -influence.min()))
         if not 0 < size < math.inf:
             return cls(size, count - 1, 0.0)
-        scaled = influence / size
-        squares = scaled * scaled
-        second, third, fourth = squares.sum(), squares @ scaled, squares @ squares
+        sums = np.zeros(3)
+        for span in parallel.spans(count, _CACHED_VALUES):
+            scaled = influence[span] / size
+            squares = scaled * scaled
+            sums += (squares.sum(), squares @ scaled, squares @ squares)
+        second, third, fourth = sums
         # Heavy tails make the variance's own estimate less sure.
         excess = count * fourth / second**2 - (count - 3) / (count - 1)
         freedom = min(count - 1, 2 * count / max(excess, 1e-9))
         variance = second * count / (count - 1)
         if is_serial and count > 3:
-            se = count * float(long_run_se(scaled))
+            se = count * float(long_run_se(influence / size))
             variance, freedom = se**2, long_run_df(count)
         return cls(float(variance) * size**2, float(freedom), float(third / second**1.5))
 
