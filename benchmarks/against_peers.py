@@ -132,7 +132,7 @@ JOBS = [
         0.05,
     ),
     Job(
-        "Pairs bootstrap, 20,000 x 10, studentized",
+        "Pairs bootstrap, 20,000 x 10, default interval",
         "linear-20000-10.csv",
         'bootstrap DATA "y ~ ."',
         PAIRS,

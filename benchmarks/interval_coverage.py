@@ -4,9 +4,11 @@ Usage: python benchmarks/interval_coverage.py [DATA SETS FOR EACH SETTING] [TEXT
 """
 
 import json
+import os
 import subprocess
 import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from coverage_settings import bootstrap, validation
 from timing import cvboot, print_header, print_row
 
 SETTINGS = [*validation.SETTINGS, *bootstrap.SETTINGS]
+OUT_OF_REACH = [*validation.OUT_OF_REACH, *bootstrap.OUT_OF_REACH]
 
 
 def results(setting, sets):
@@ -28,7 +31,7 @@ def results(setting, sets):
 
 
 def measure(setting, count):
-    """Coverage and median width, ours and the other's; and how many data sets had an estimate."""
+    """Coverage and median width, ours and the other's, over the data sets that have an estimate."""
     # A seed from the name keeps a setting's data the same as others come and go.
     rng = np.random.default_rng(zlib.crc32(setting.name.encode()))
     sets = [setting.make(rng) for _ in range(count)]
@@ -39,19 +42,26 @@ def measure(setting, count):
     for read in (setting.ours, setting.other):
         hits, widths = np.array([read(*pair) for pair in pairs]).T
         figures += [hits.mean(), np.nanmedian(widths)]
-    return *figures, len(pairs)
+    return figures
+
+
+def show(settings, count):
+    print_header("Setting", "Covers", "Width", "Beside", "Covers", "Width")
+    shares = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        measured = pool.map(lambda setting: measure(setting, count), settings)
+        for setting, (ours, width, other, other_width) in zip(settings, measured, strict=True):
+            beside = setting.other_name, f"{other:.1%}", f"{other_width:.3g}"
+            print_row(setting.name, f"{ours:.1%}", f"{width:.3g}", *beside)
+            shares.append((ours, other))
+    ours, other = np.mean(shares, axis=0)
+    print_row("**Mean**", f"{ours:.1%}", "", "", f"{other:.1%}", "")
 
 
 def main(count="1000", text=""):
-    print_header("Setting", "Covers", "Width", "Beside", "Covers", "Width", "Data sets")
-    shares = []
-    for setting in (each for each in SETTINGS if text in each.name):
-        ours, width, other, other_width, used = measure(setting, int(count))
-        beside = setting.other_name, f"{other:.1%}", f"{other_width:.3g}"
-        print_row(setting.name, f"{ours:.1%}", f"{width:.3g}", *beside, f"{used:,}")
-        shares.append((ours, other))
-    ours, other = np.mean(shares, axis=0)
-    print_row("**Mean**", f"{ours:.1%}", "", "", f"{other:.1%}", "", "")
+    for settings in (SETTINGS, OUT_OF_REACH):
+        if chosen := [each for each in settings if text in each.name]:
+            show(chosen, int(count))
 
 
 if __name__ == "__main__":

@@ -116,6 +116,16 @@ def clustered_amounts(rng):
     return {"g": g, "x": np.exp(x / 2), "y": np.exp((x + noise) / 2 - 1 / 8)}
 
 
+def clustered_values(rng):
+    g, y, _ = clustered(rng, ONE_LARGE)
+    return {"g": g, "y": y}
+
+
+def clustered_lognormal(rng):
+    g, y, _ = clustered(rng, [8] * 15)
+    return {"g": g, "y": np.exp(y)}
+
+
 def skewed_line(rng):
     x = rng.lognormal(size=25)
     return {"x": x, "y": x + np.sqrt(x) * rng.normal(size=25)}
@@ -228,11 +238,22 @@ SETTINGS = [
             f"{MEAN} --method block", 0, np.mean),
     setting("Median of the same, blocks", series,
             "--stat 'median(y)' --method block", 0, np.median),
+    setting("Mean of the same, `--ar 1`", series,
+            "'y ~ 1' --ar 1 --stat 'mean = coef(Intercept)'", 0),
     setting("Slope of two AR(1) series, stationary", two_series,
             f"{LINE} --method stationary", 1, slope),
     new_observation("New observation, uneven noise", fanning_line, f"{LINE} --at x=9",
                     _truths.normal(9, 9, 20_000), even_noise_ends),
     new_observation("New count, overdispersed", rates, f"{RATES} --at x=1,t=4",
                     overdispersed(_truths, np.full(20_000, 4 * np.exp(1.5))), poisson_ends),
+]
+# The answer lies in a tail that most of these samples lack.
+OUT_OF_REACH = [
+    setting("Variance of 30 exponential values", lambda rng: {"y": rng.exponential(size=30)},
+            "--stat 'var(y)'", 1, partial(np.var, ddof=1)),
+    setting("Mean of lognormal values, 15 clusters", clustered_lognormal,
+            f"{MEAN} --group g", np.exp(0.5), np.mean),
+    setting("SD, 12 clusters, one large", clustered_values,
+            "--stat 'sd(y)' --group g", 1, partial(np.std, ddof=1)),
 ]
 # fmt: on

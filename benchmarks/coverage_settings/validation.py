@@ -164,3 +164,5 @@ SETTINGS = [
     forecasts("Forecast from 30 points, ρ = 0.7, 6 ahead", "y ~ 1", 30, 0.7, 6),
     forecasts("Forecast from 30 points, trend, ρ = 0.5, 3 ahead", "y ~ t", 30, 0.5, 3),
 ]
+# A trend absorbs most of so persistent a series, which then looks far less so.
+OUT_OF_REACH = [forecasts("Forecast from 30 points, trend, ρ = 0.9, 6 ahead", "y ~ t", 30, 0.9, 6)]

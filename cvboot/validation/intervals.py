@@ -147,7 +147,7 @@ class _Spread:
             scaled = influence[span] / size
             squares = scaled * scaled
             sums += (squares.sum(), squares @ scaled, squares @ squares)
-        second, third, fourth = sums
+        second, third, fourth = sums.tolist()
         # Heavy tails make the variance's own estimate less sure.
         excess = count * fourth / second**2 - (count - 3) / (count - 1)
         freedom = min(count - 1, 2 * count / max(excess, 1e-9))
