@@ -16,7 +16,7 @@ from coverage_settings import bootstrap, validation
 from timing import cvboot, print_header, print_row
 
 SETTINGS = [*validation.SETTINGS, *bootstrap.SETTINGS]
-OUT_OF_REACH = [*validation.OUT_OF_REACH, *bootstrap.OUT_OF_REACH]
+FALLING_SHORT = [*validation.FALLING_SHORT, *bootstrap.FALLING_SHORT]
 
 
 def results(setting, sets):
@@ -59,7 +59,7 @@ def show(settings, count):
 
 
 def main(count="1000", text=""):
-    for settings in (SETTINGS, OUT_OF_REACH):
+    for settings in (SETTINGS, FALLING_SHORT):
         if chosen := [each for each in settings if text in each.name]:
             show(chosen, int(count))
 

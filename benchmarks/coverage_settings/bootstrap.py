@@ -248,7 +248,7 @@ SETTINGS = [
                     overdispersed(_truths, np.full(20_000, 4 * np.exp(1.5))), poisson_ends),
 ]
 # The answer lies in a tail that most of these samples lack.
-OUT_OF_REACH = [
+FALLING_SHORT = [
     setting("Variance of 30 exponential values", lambda rng: {"y": rng.exponential(size=30)},
             "--stat 'var(y)'", 1, partial(np.var, ddof=1)),
     setting("Mean of lognormal values, 15 clusters", clustered_lognormal,

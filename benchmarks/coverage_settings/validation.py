@@ -165,4 +165,4 @@ SETTINGS = [
     forecasts("Forecast from 30 points, trend, ρ = 0.5, 3 ahead", "y ~ t", 30, 0.5, 3),
 ]
 # A trend absorbs most of so persistent a series, which then looks far less so.
-OUT_OF_REACH = [forecasts("Forecast from 30 points, trend, ρ = 0.9, 6 ahead", "y ~ t", 30, 0.9, 6)]
+FALLING_SHORT = [forecasts("Forecast from 30 points, trend, ρ = 0.9, 6 ahead", "y ~ t", 30, 0.9, 6)]
