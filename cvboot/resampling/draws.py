@@ -103,7 +103,7 @@ class RowDraw(Draw):
 
     def totals(self, per_unit: UnitValues) -> Floats:
         """(resamples, k): the sums over each resample."""
-        if per_unit.values.shape[1] > _MOST_SEPARATE_COLUMNS:
+        if not 0 < per_unit.values.shape[1] <= _MOST_SEPARATE_COLUMNS:
             return np.asarray(np.dot(self.weights, per_unit.values))
         totals = np.zeros((per_unit.values.shape[1], len(self)))
         for span in parallel.spans(len(self.units), 2**17 // len(self)):

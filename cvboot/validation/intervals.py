@@ -94,7 +94,7 @@ def score_interval(
         return Interval(level)
     spread = _Spread.of(risk.influence, is_serial)
     se, t = (
-        math.sqrt(spread.variance * risk.stretch**2 + risk.p * risk.shared**2),
+        math.hypot(spread.se * risk.stretch, math.sqrt(risk.p) * risk.shared),
         spread.quantile(level),
     )
     if metric.is_share:
@@ -122,8 +122,9 @@ def gap_interval(
         own.influence * (own.stretch * slopes[0]) - best.influence * (best.stretch * slopes[1]),
         is_serial,
     )
-    shared = _GAP_SHARE * abs(own.shared * slopes[0] * best.shared * slopes[1])
-    half = spread.quantile(level) * math.sqrt(spread.variance + _distance(own, best) * shared)
+    shared = math.sqrt(abs(own.shared * slopes[0])) * math.sqrt(abs(best.shared * slopes[1]))
+    unshared = math.sqrt(_GAP_SHARE * _distance(own, best))
+    half = spread.quantile(level) * math.hypot(spread.se, unshared * shared)
     scores = [metric.from_mean(each.mean, variance) for each in (own, best)]
     gap = float(metric.as_loss(scores[0] - scores[1]))
     return Interval(level, gap - half, gap + half)
@@ -131,9 +132,9 @@ def gap_interval(
 
 @dataclass(frozen=True)
 class _Spread:
-    """Of a sum of influences: its variance, the df of that estimate, and its skewness."""
+    """Of a sum of influences: its SE, the df of that estimate, and its skewness."""
 
-    variance: float
+    se: float
     freedom: float
     skew: float
 
@@ -151,11 +152,10 @@ class _Spread:
         # Heavy tails make the variance's own estimate less sure.
         excess = count * fourth / second**2 - (count - 3) / (count - 1)
         freedom = min(count - 1, 2 * count / max(excess, 1e-9))
-        variance = second * count / (count - 1)
+        se = math.sqrt(second * count / (count - 1))
         if is_serial and count > 3:
-            se = count * float(long_run_se(influence / size))
-            variance, freedom = se**2, long_run_df(count)
-        return cls(float(variance) * size**2, float(freedom), float(third / second**1.5))
+            se, freedom = count * float(long_run_se(influence / size)), long_run_df(count)
+        return cls(se * size, freedom, third / second**1.5)
 
     def quantile(self, level: float) -> float:
         from scipy.special import stdtrit

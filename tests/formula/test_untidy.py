@@ -200,3 +200,8 @@ def test_where_counts_by_group_and_in_the_test_file():
 )
 def test_bad_input_is_refused_with_its_cause(arguments, status, says):
     assert says in refusal(f"cv - {arguments}", DATA, status)
+
+
+def test_a_statistic_can_stand_beside_a_model_of_fixed_effects_alone():
+    (found,) = answer('bootstrap - "y ~ 1 | arm" --stat "median(y)" -B 50', DATA)["statistics"]
+    assert found["estimate"] == pytest.approx(DATA.y.median())

@@ -67,3 +67,11 @@ def test_overdispersion_and_extreme_leverage_are_named():
     assert "extreme_leverage" not in warnings_of(answer('cv - "y ~ x"', data))
     data.loc[0, "x"] = 30
     assert "extreme_leverage" in warnings_of(answer('cv - "y ~ x"', data))
+
+
+@pytest.mark.parametrize("unit", [1e-120, 1e120])
+def test_intervals_follow_the_units_of_the_response(unit):
+    command, data = 'loocv - "y ~ 1" "y ~ x"', mixed_data()
+    plain, scaled = (answer(command, data.assign(y=data.y * k))["models"][0] for k in (1, unit))
+    for ours, expected in ((scaled, plain), (scaled["difference"], plain["difference"])):
+        assert np.array(ends(ours)) / unit**2 == pytest.approx(ends(expected))
