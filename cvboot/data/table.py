@@ -152,8 +152,11 @@ class Table:
         """Whether the test file has this column, and a value in it on any of its rows."""
         if not self.sources[1].find(name):
             return False
-        whole = Table(self.sources, _whole=self._whole)
-        return bool(whole.has_value(name, is_label=False)[self.sources[0].n_rows :].any())
+        # Every group of --by asks, and the answer takes a pass over both files.
+        if ("in test", name) not in self._whole:
+            known = Table(self.sources, _whole=self._whole).has_value(name, is_label=False)
+            self._whole["in test", name] = known[self.sources[0].n_rows :].any()
+        return bool(self._whole["in test", name])
 
     def first_source(self) -> "Table":
         """Without the test file, which need not have the columns that only shape the folds."""

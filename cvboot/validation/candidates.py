@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvboot import options
+from cvboot import diagnostics, options
 from cvboot.arrays import EVERY_ROW, Bools, Ints
+from cvboot.diagnostics import Diagnostic
 from cvboot.errors import NotEstimable
 from cvboot.formula.model_frame import ModelFrame
 from cvboot.models.degree_path import DegreePath, fit_path
@@ -59,6 +60,10 @@ def fit_candidates(model_frame: ModelFrame, specs: Sequence[ModelSpec]) -> list[
                 label = model_frame.label(written, degree, *map(str, penalty))
                 candidates.append(Candidate(label, degree, path, fit))
     return candidates
+
+
+def aliased_columns(candidates: Sequence[Candidate]) -> list[Diagnostic]:
+    return diagnostics.aliased([name for each in candidates for name in each.path.aliased])
 
 
 def fitted_by_path(candidates: Sequence[Candidate]) -> dict[DegreePath, list[Candidate]]:

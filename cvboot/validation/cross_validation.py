@@ -10,7 +10,6 @@ from cvboot.data.order import Order, check_file_order
 from cvboot.data.series import in_time_order
 from cvboot.data.source import Wanted
 from cvboot.data.table import Table
-from cvboot.diagnostics import Diagnostic
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.model_frame import Formulas, ModelFrame, has_lag
 from cvboot.models.families import Family
@@ -23,7 +22,12 @@ from cvboot.splits.leave_out import LeaveOut
 from cvboot.splits.splits import Splits
 from cvboot.splits.units import has_labels
 from cvboot.validation import pitfalls
-from cvboot.validation.candidates import Candidate, fit_candidates, unscored_results
+from cvboot.validation.candidates import (
+    Candidate,
+    aliased_columns,
+    fit_candidates,
+    unscored_results,
+)
 from cvboot.validation.comparison import rank
 from cvboot.validation.evaluation import evaluate
 from cvboot.validation.fitted_curves import fitted_curves
@@ -41,7 +45,6 @@ class CrossValidation:
     # One for each penalty. They are alike in all else.
     specs: Sequence[ModelSpec]
     scoring: Scoring
-    level: float = 0.95
     nested: bool = False
     seed: int = 0
     keeps_curves: bool = False
@@ -100,7 +103,7 @@ class CrossValidation:
         table = in_time_order(table, self._order).table if len(table) else table
         frame = usable_rows(table, best.basis.design.formula.predictors, self.formulas.weights)
         held_out = result.models[result.best].predictions
-        new_rows = predict_new_rows(best, held_out, frame, table, self.level)
+        new_rows = predict_new_rows(best, held_out, frame, table, self.scoring.level)
         count = int(np.isnan(new_rows.mean).sum())
         notes = [diagnostics.unpredicted_rows(count)] if count else []
         return replace(
@@ -118,13 +121,11 @@ class CrossValidation:
         in_test = table.in_test_file()[both.frame.rows]
         training = replace(both, table=table.first_source()).subset(~in_test)
         splits = plan.split(training.table, training.frame.rows, self.seed)
-        scoring = replace(
-            self.scoring, keeps_train_scores=self.per_fold or plan.lists_folds, level=self.level
-        )
+        scoring = replace(self.scoring, keeps_train_scores=self.per_fold or plan.lists_folds)
         specs = [replace(spec, inner_folds=splits.inner) for spec in self.specs]
         candidates = fit_candidates(training, specs)
         models = unscored_results(candidates, scoring)
-        notes = [*both.diagnostics, *_notes_on_fits(candidates)]
+        notes = [*both.diagnostics, *aliased_columns(candidates)]
         if has_lag(self.formulas.trees):
             notes += check_file_order(table, order, both.frame.plain_columns)
         test, test_rows, unscored = None, None, 0
@@ -205,20 +206,18 @@ class CrossValidation:
     ) -> CVResult:
         """With the best model's worst rows, and any test file's drift."""
 
+        model = result.models[result.best]
+
         def held_out() -> Predictions:
-            kept = result.models[result.best].predictions
+            kept = model.predictions
             return kept[0] if kept else predict_alone(best, splits.folds(1))
 
         if test:
             # A holdout's errors all share one fit's error, which would pass for drift.
-            own = held_out() if len(splits.folds(1)) > 1 else None
+            own = held_out() if len(model.folds[0].scores) > 1 else None
             drift = test.drift(result.best, own, splits, self.plan.group)
             return replace(result, drift=drift, worst_rows=test.worst_rows(result.best))
         if self.has_checks:
             worst = find_worst_rows(held_out(), result.response, result.file_rows)
             return replace(result, worst_rows=worst)
         return result
-
-
-def _notes_on_fits(candidates: Sequence[Candidate]) -> list[Diagnostic]:
-    return diagnostics.aliased([name for each in candidates for name in each.path.aliased])

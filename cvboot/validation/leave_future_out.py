@@ -25,7 +25,7 @@ from cvboot.options import refuse
 from cvboot.phrases import counted
 from cvboot.splits.origins import Origins, RollingOrigin
 from cvboot.validation.benchmarks import LAST_SEASON, LAST_VALUE, benchmarks
-from cvboot.validation.candidates import Candidate, unscored_results
+from cvboot.validation.candidates import Candidate, aliased_columns, unscored_results
 from cvboot.validation.comparison import none_estimable, rank, with_gap
 from cvboot.validation.final_forecast import final_forecast
 from cvboot.validation.held_out import predict_held_out
@@ -79,7 +79,7 @@ class LeaveFutureOut:
             for candidate in candidates
             if isinstance(candidate.fit, Fit)
         }
-        notes += diagnostics.aliased([name for each in candidates for name in each.path.aliased])
+        notes += aliased_columns(candidates)
         # The first few steps are no holes, as a lag uses them up.
         notes += series.diagnostics(longest_lag + np.flatnonzero(origins.row_at[longest_lag:] < 0))
         notes += [

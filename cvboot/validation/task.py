@@ -30,7 +30,7 @@ class Scoring:
     keeps_train_scores: bool = False
     keeps_parameters: bool = False
     keeps_predictions: bool = False
-    # Of the intervals for the scores.
+    # Of the intervals for the scores, and for any new rows.
     level: float = 0.95
 
     @classmethod
@@ -41,6 +41,7 @@ class Scoring:
         family: Family,
         per_fold: bool,
         keeps_predictions: bool,
+        level: object = 0.95,
     ) -> "Scoring":
         """From the options of these names."""
         name = family.default_metric if metric is None else metric
@@ -52,7 +53,14 @@ class Scoring:
             f"choose one of {usable}; for a yes or no, use cv or loocv with --family binomial.",
         )
         kind = options.choice("--predictive", predictive, {k.value: k for k in PredictiveKind})
-        return cls(chosen, kind, per_fold, per_fold, keeps_predictions)
+        return cls(
+            chosen,
+            kind,
+            per_fold,
+            per_fold,
+            keeps_predictions,
+            options.fraction("--level", level, 0.95),
+        )
 
     @property
     def is_student(self) -> bool:
