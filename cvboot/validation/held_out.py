@@ -12,8 +12,8 @@ from cvboot.diagnostics import Diagnostic
 from cvboot.errors import NotEstimable
 from cvboot.models.fit import Fit, FitSummary
 from cvboot.models.predictive import Predictive
-from cvboot.validation.shortcuts import SHORTCUTS, Predicted
-from cvboot.validation.task import HeldOut, Task
+from cvboot.validation.shortcuts import SHORTCUTS
+from cvboot.validation.task import HeldOut, Predicted, Task
 from cvboot.validation.training_scores import training_scores
 
 

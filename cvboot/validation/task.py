@@ -80,6 +80,10 @@ class HeldOut:
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
 
+# Each model's predictions, and which splits are still to be refitted.
+Predicted = tuple[list[HeldOut], Bools]
+
+
 @dataclass(frozen=True)
 class Task(ABC):
     """The fitted models of one path, each to be fitted again to every split's training rows."""

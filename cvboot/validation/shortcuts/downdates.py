@@ -1,33 +1,21 @@
-"""The shortcuts that a task can take. Each is an identity, or an iteration run to rounding error.
+"""Least squares on folds, from the fit to all rows."""
 
-A `Shortcut` gives predictions for the splits that it is sure of, and a mask of the rest; or None
-for a task that it does not suit. To add one, write its function and list it in `SHORTCUTS`.
-"""
-
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
 from cvboot import parallel
-from cvboot.arrays import EVERY_ROW, Bools, Floats, Ints
+from cvboot.arrays import EVERY_ROW, Bools, Ints
 from cvboot.errors import NotEstimable, attempt
 from cvboot.formula.design import Design
 from cvboot.formula.learned import leave_one_out_classes
-from cvboot.models.ar.feedback import Feedback
-from cvboot.models.ar.forecast import OriginFits, forecast
 from cvboot.models.degree_path import DegreePath
-from cvboot.models.fit import Fit, FitSummary, with_ar
+from cvboot.models.fit import Fit
 from cvboot.models.r_factor import RFactor, factorise
 from cvboot.models.shortcuts.downdate import downdate
-from cvboot.models.shortcuts.running import fit_origins
-from cvboot.models.shortcuts.windows import Windows
 from cvboot.splits.folds import Folds
-from cvboot.validation.task import FoldTask, HeldOut, OriginTask, Scoring, Task
+from cvboot.validation.task import FoldTask, HeldOut, Predicted, Scoring, Task
 from cvboot.validation.training_scores import TrainingSets, follows_from_rss, training_scores
-
-Predicted = tuple[list[HeldOut], Bools]
-Shortcut = Callable[[Task], Predicted | None]
 
 # For no more rows than this, refits cost less than one more fit to all rows.
 _WORTH_SHARING = 3
@@ -114,47 +102,3 @@ def _fits_to_all_rows(
     if fits[-1].aliased:
         return _fits_to_all_rows(path, design.without(fits[-1].aliased), train)
     return factor, fits
-
-
-def by_running_sums(task: Task) -> Predicted | None:
-    """Least squares or AR errors at every origin of a series, in linear time."""
-    path, scoring = task.path, task.scoring
-    if not isinstance(task, OriginTask) or path.design.is_learned or len(path.fitted) > 1:
-        return None
-    from_rss = follows_from_rss(scoring.metric, path.fitted[0], scoring.is_student)
-    if scoring.keeps_train_scores and not from_rss:
-        return None
-    origins, (held,) = task.origins, task.blank()
-    rss, log_det = np.full((2, len(origins) if scoring.keeps_train_scores else 0), np.nan)
-    feedback = Feedback.of(path.design, origins.horizon)
-
-    def keep(which: Ints, fits: OriginFits, sure: Bools) -> None:
-        if path.spec.needs_noise:
-            sure &= fits.rss > 0
-        kept = which[sure]
-        for step, predictive in enumerate(
-            forecast(fits, origins, which, feedback, scoring.is_student)
-        ):
-            held.predictive[:, step][kept] = predictive[sure]
-        if scoring.keeps_train_scores:
-            rss[kept], log_det[kept] = fits.rss[sure], fits.log_det[sure]
-        if scoring.keeps_parameters:
-            parts = (fits.plain_coefficients()[sure], fits.ar[sure], (fits.rss / fits.n)[sure])
-            held.summaries.update(
-                zip(kept.tolist(), map(partial(_summary, task), *parts), strict=True)
-            )
-
-    windows = Windows.of(path.design, path.spec.ar or 0, origins)
-    unsure = fit_origins(windows, keep)
-    if scoring.keeps_train_scores:
-        sets = TrainingSets(path.design.response, origins.high - origins.low, origins.train_sums)
-        held.train_scores = sets.scores(scoring.metric, rss, log_det)
-    return [held], unsure
-
-
-def _summary(task: Task, coefficients: Floats, ar: Floats, variance: float) -> FitSummary:
-    design = task.path.design
-    return FitSummary(with_ar(design.named(coefficients), design, ar, variance))
-
-
-SHORTCUTS: tuple[Shortcut, ...] = (by_downdates, by_shared_variables, by_running_sums)
