@@ -28,9 +28,34 @@ def grouped(rng, rows, columns, groups):
     return data | {"y": data["y"] + rng.normal(size=groups)[group], "g": group + 1}
 
 
+def sparse(rng, rows, columns):
+    """Ten of the predictors matter."""
+    data = folded(rng, rows, columns)
+    return data | {"y": sum(data[f"x{j + 1}"] for j in range(10)) + rng.normal(size=rows)}
+
+
+def levels(rng, rows, columns, count):
+    """With a category that is scattered over the rows, and related to x1."""
+    data, level = folded(rng, rows, columns), rng.integers(0, count, rows)
+    effect = rng.normal(size=count)[level]
+    labels = np.char.add("s", level.astype(str))
+    return data | {"y": data["y"] + effect, "x1": data["x1"] + effect / 2, "g": labels}
+
+
 def binary(rng, rows, columns):
     data = folded(rng, rows, columns)
     return data | {"y": (data["y"] + 2 * rng.logistic(size=rows) > 0).astype(int)}
+
+
+def counts(rng, rows, columns):
+    data = folded(rng, rows, columns)
+    return data | {"y": rng.poisson(np.exp(data["y"] / (2 * data["y"].std())))}
+
+
+def arms(rng, rows):
+    """Ratings from 1 to 5 in an A/B test."""
+    is_b = rng.random(rows) < 0.5
+    return {"y": 1 + rng.binomial(4, 0.6 + 0.01 * is_b), "arm": np.where(is_b, "B", "A")}
 
 
 def cubic(rng, rows):
@@ -41,6 +66,12 @@ def cubic(rng, rows):
 
 def series(rng, rows):
     return {"y": 10 + lfilter([1], [1, -0.7], rng.normal(size=rows))}
+
+
+def panel(rng, count, length):
+    y = 10 + lfilter([1], [1, -0.7], rng.normal(size=(count, length)))
+    g, t = np.indices(y.shape) + 1
+    return {"g": g.ravel(), "t": t.ravel(), "y": y.ravel()}
 
 
 def skewed(rng, rows):
@@ -70,7 +101,10 @@ def unlabelled(rng, rows):
 
 KINDS = {
     kind.__name__: kind
-    for kind in (linear, folded, grouped, binary, cubic, series, skewed, export, unlabelled)
+    for kind in (
+        *(linear, folded, grouped, sparse, levels, binary, counts, arms, cubic),
+        *(series, panel, skewed, export, unlabelled),
+    )
 }
 
 
