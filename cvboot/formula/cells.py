@@ -9,6 +9,16 @@ from cvboot.arrays import Ints
 from cvboot.data.categories import Categories
 
 
+def distinct(keys: Ints, bound: int) -> tuple[Ints, Ints]:
+    """The distinct values among keys from 0 to `bound` - 1, and which of them each key is."""
+    if bound > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    # Marking is several times faster than sorting.
+    is_present = np.zeros(bound, bool)
+    is_present[keys] = True
+    return np.flatnonzero(is_present), (np.cumsum(is_present) - 1)[keys]
+
+
 @dataclass(frozen=True)
 class CategoryCells:
     variables: Mapping[str, Categories]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from cvboot.formula.columns import DesignColumn, Monomial, Variable
+from cvboot.formula.columns import INTERCEPT, DesignColumn, Monomial, Variable
 from cvboot.formula.syntax import Node
 
 # A monomial as a sum of columns: the weight of each, by position.
@@ -79,12 +79,18 @@ class _Span:
 
 
 def plan(
-    columns: Sequence[DesignColumn], level_counts: Mapping[Node, int], mixing: Mixing
+    columns: Sequence[DesignColumn], level_counts: Mapping[Node, int], mixing: Mixing, absorbs: bool
 ) -> tuple[list[Recipe], Sum | None]:
-    """A recipe for each column, and the constant as a sum of columns if they span it."""
-    span = _Span(level_counts)
+    """A recipe for each column, and the constant as a sum of columns if they span it.
+
+    A design that `absorbs` a factor has the constant already, at the position after its columns.
+    """
+    span, count = _Span(level_counts), len(columns)
+    if absorbs:
+        columns = [*columns, DesignColumn("", Monomial(), INTERCEPT)]
+        span.positions[Monomial()] = count
     recipes = []
-    for at, column in enumerate(columns):
+    for at, column in enumerate(columns[:count]):
         allowed = {Mixing.ANY: None, Mixing.WITHIN_TERMS: {-1, column.term}}.get(mixing, {-1})
         recipes.append(_recipe(at, columns, span, allowed))
         span.positions.setdefault(column.monomial, at)

@@ -58,10 +58,16 @@ def term_name(term: Term) -> str:
     return ":".join(factor.name for factor in term)
 
 
-def design_columns(formula: Formula, categories: Mapping[Node, Categories]) -> list[DesignColumn]:
-    """In R's order."""
-    columns = [DesignColumn("Intercept", Monomial(), INTERCEPT)] if formula.has_intercept else []
+def design_columns(
+    formula: Formula, categories: Mapping[Node, Categories], absorbed: int | None
+) -> list[DesignColumn]:
+    """In R's order. An `absorbed` term has none, and takes the intercept's place too."""
+    columns = []
+    if formula.has_intercept and absorbed is None:
+        columns.append(DesignColumn("Intercept", Monomial(), INTERCEPT))
     for index, margins in enumerate(term_margins(formula, categories)):
+        if index == absorbed:
+            continue
         term = formula.terms[index]
         _limit_width(len(columns), term, categories)
         options = [list(_choices(f, categories, f in margins)) for f in reversed(term)]

@@ -10,10 +10,12 @@ from functools import cached_property
 
 import numpy as np
 
-from cvboot.arrays import EVERY_ROW, Floats, Rows
+from cvboot import parallel
+from cvboot.arrays import EVERY_ROW, Floats, Ints, Rows
 from cvboot.data.categories import Categories, Column
 from cvboot.errors import NotEstimable
 from cvboot.formula import centring, learned
+from cvboot.formula.absorbed import AbsorbedFactor, LevelSums, term_to_absorb
 from cvboot.formula.algebra import Term
 from cvboot.formula.cells import CategoryCells
 from cvboot.formula.centring import Mixing, Recipe
@@ -35,21 +37,20 @@ class Design:
     # Lower degrees first, so that each model of a degree curve is a run of leading columns.
     columns: Sequence[DesignColumn]
     mixing: Mixing
+    absorbed: AbsorbedFactor | None = None
 
     @classmethod
     def of(
-        cls, formula: Formula, frame: Frame, response: Response, mixing: Mixing = Mixing.ANY
+        cls,
+        formula: Formula,
+        frame: Frame,
+        response: Response,
+        mixing: Mixing = Mixing.ANY,
+        most_dummies: float = math.inf,
     ) -> "Design":
-        categories = {}
-        for factor in formula.factors:
-            values = frame.values.get(factor.node)
-            if isinstance(values, Categories):
-                categories[factor.node] = values.compact()
-            elif values is not None and factor.node.is_operator(*LOGICAL):
-                categories[factor.node] = Categories.from_truths(values).compact()
-            elif labels := learned.learn_categories(factor.node, frame, EVERY_ROW):
-                # Some training set may need the level of the rare ones, though all rows do not.
-                categories[factor.node] = labels if _is_lumped(factor.node) else labels.compact()
+        """A factor of more levels than `most_dummies` is absorbed, which suits least squares."""
+        categories = _categories(formula, frame)
+        term = term_to_absorb(formula, categories, most_dummies)
 
         def rank(column: DesignColumn) -> tuple[int, bool, int, int]:
             order = len(formula.terms[column.term]) if column.term >= 0 else 0
@@ -57,8 +58,9 @@ class Design:
             # A term that the fixed effects span is then the one to be dropped.
             return column.degree, formula.is_listed(column.term), order, power
 
-        columns = sorted(design_columns(formula, categories), key=rank)
-        return cls(formula, frame, response, categories, columns, mixing)
+        columns = sorted(design_columns(formula, categories, term), key=rank)
+        absorbed = None if term is None else AbsorbedFactor.of(formula, categories, term)
+        return cls(formula, frame, response, categories, columns, mixing, absorbed)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -89,16 +91,29 @@ class Design:
         if weights is not None:
             weights[len(self) :] = 1 if frame.weights is None else frame.weights[len(self) :]
         response = replace(padded, weights=weights, offset=offset_of(self.formula, frame))
-        found = Design.of(self.formula, frame, response, self.mixing).categories
+        found = _categories(self.formula, frame)
         # A row in a category that these lack gets the code -1.
         categories = {n: found[n].with_levels(own.levels) for n, own in self.categories.items()}
-        design = replace(self, frame=frame, response=response, categories=categories)
+        absorbed = self.absorbed and AbsorbedFactor.of(self.formula, categories, self.absorbed.term)
+        design = replace(
+            self, frame=frame, response=response, categories=categories, absorbed=absorbed
+        )
         return design._recoded(slice(len(self)))
 
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the plain coefficients: one for each column, then those of any absorbed levels."""
+        of_levels = self.absorbed.names if self.absorbed else ()
+        return [*(column.name for column in self.columns), *of_levels]
+
+    @cached_property
     def in_formula_order(self) -> list[int]:
-        """The positions of the columns whose coefficients are listed."""
-        listed = [at for at, each in enumerate(self.columns) if self.formula.is_listed(each.term)]
-        return sorted(listed, key=lambda at: self.columns[at].place)
+        """The positions of the plain coefficients that are listed."""
+        places = [(column.term, column.place) for column in self.columns]
+        if self.absorbed:
+            places += [(self.absorbed.term_of(at), at) for at in range(len(self.absorbed.names))]
+        listed = [at for at, (term, _) in enumerate(places) if self.formula.is_listed(term)]
+        return sorted(listed, key=places.__getitem__)
 
     @property
     def fixed_effects(self) -> dict[str, int]:
@@ -119,9 +134,11 @@ class Design:
         return any(is_learned(factor.node) for factor in self.formula.factors)
 
     def named(self, values: Floats, shown: Collection[int] | None = None) -> dict[str, float]:
-        """A value for each column, or each of the `shown`, by name and in the formula's order."""
-        order = [at for at in self.in_formula_order() if shown is None or at in shown]
-        return {self.columns[at].name: float(values[at]) for at in order}
+        """Plain coefficients by name, in the formula's order; of the columns, only the `shown`."""
+        hidden = set() if shown is None else set(range(self.width)).difference(shown)
+        return {
+            self.names[at]: float(values[at]) for at in self.in_formula_order if at not in hidden
+        }
 
     @cached_property
     def cells(self) -> list[CategoryCells]:
@@ -154,7 +171,7 @@ class Design:
     @cached_property
     def plan(self) -> tuple[list[Recipe], centring.Sum | None]:
         counts = {node: len(labels.levels) for node, labels in self.categories.items()}
-        return centring.plan(self.columns, counts, self.mixing)
+        return centring.plan(self.columns, counts, self.mixing, self.absorbed is not None)
 
     @cached_property
     def _degrees(self) -> dict[Variable, int]:
@@ -186,9 +203,24 @@ class Design:
         y = y if self.response.offset is None else y - self.response.offset[train]
         centre = Polynomials.learn(y, 1).centre
         spans_constant = self.plan[1] is not None
-        return Basis(
+        basis = Basis(
             self._recoded(train), self.response, values, polynomials, centre * spans_constant
         )
+        return basis.trained_on(train)
+
+
+def _categories(formula: Formula, frame: Frame) -> dict[Node, Categories]:
+    categories = {}
+    for factor in formula.factors:
+        values = frame.values.get(factor.node)
+        if isinstance(values, Categories):
+            categories[factor.node] = values.compact()
+        elif values is not None and factor.node.is_operator(*LOGICAL):
+            categories[factor.node] = Categories.from_truths(values).compact()
+        elif labels := learned.learn_categories(factor.node, frame, EVERY_ROW):
+            # Some training set may need the level of the rare ones, though all rows do not.
+            categories[factor.node] = labels if _is_lumped(factor.node) else labels.compact()
+    return categories
 
 
 def _is_lumped(node: Node) -> bool:
@@ -197,7 +229,10 @@ def _is_lumped(node: Node) -> bool:
 
 @dataclass(frozen=True)
 class Basis:
-    """Working columns: centred and scaled, with the same leading spans as the plain ones."""
+    """Working columns: centred and scaled, with the same leading spans as the plain ones.
+
+    Where a factor is absorbed, they and the response are less their training means by level.
+    """
 
     design: Design
     # The design's own, except in a resample.
@@ -206,20 +241,73 @@ class Basis:
     polynomials: Mapping[Variable, Polynomials]
     # Subtracted from the response; zero unless the model spans a constant.
     centre: Floats
+    # Where a factor is absorbed: the sums by level, and any of their rows that no longer train.
+    all_level_sums: LevelSums | None = None
+    withheld: Ints | None = None
+
+    def trained_on(self, rows: Rows) -> "Basis":
+        """With the means of any absorbed levels over these rows."""
+        if self.design.absorbed is None:
+            return self
+        return replace(self, all_level_sums=self._sum_by_level(rows), withheld=None)
+
+    def without(self, rows: Ints) -> "Basis":
+        """The same, with those means worked out on first use, and without some of their rows."""
+        return self if self.design.absorbed is None else replace(self, withheld=rows)
+
+    @cached_property
+    def levels(self) -> LevelSums:
+        assert self.all_level_sums is not None
+        if self.withheld is None:
+            return self.all_level_sums
+        return self.all_level_sums - self._sum_by_level(self.withheld)
+
+    @property
+    def n_absorbed(self) -> int:
+        """The levels that have a training row."""
+        return int(np.count_nonzero(self.levels.counts)) if self.design.absorbed else 0
+
+    def _sum_by_level(self, rows: Rows) -> LevelSums:
+        absorbed, weights = self.design.absorbed, self.response.weights
+        assert absorbed is not None
+        sums = LevelSums.zeros(self.design.width + 1, absorbed.n_levels)
+        for piece in pieces(rows, self):
+            own = None if weights is None else weights[piece]
+            sums.add(absorbed.codes[piece], own, self._whole_block(piece))
+        return sums
+
+    def offset_at(self, rows: Rows) -> Floats | float:
+        """The response's own, plus any absorbed level's mean."""
+        offset, absorbed = self.response.offset_at(rows), self.design.absorbed
+        return offset + self.levels.means[-1, absorbed.codes[rows]] if absorbed else offset
+
+    def level_leverages(self, rows: Rows) -> Floats | float:
+        """What an absorbed level's mean adds to x(XᵀWX)⁻¹xᵀ."""
+        absorbed = self.design.absorbed
+        return self.levels.inverse_weights[absorbed.codes[rows]] if absorbed else 0.0
 
     def fit_block(self, rows: Rows) -> Floats:
         """√w·[X, y - offset - centre] at `rows`, shaped (width + 1, *rows.shape).
 
         Least squares on these is weighted least squares, so no fit or shortcut need know more.
         """
-        response = self.response[rows]
-        block = np.empty((self.design.width + 1, *response.values.shape))
-        np.subtract(response.values, self.centre, out=block[-1])
-        if response.offset is not None:
-            block[-1] -= response.offset
+        block = self._within_levels(self._whole_block(rows), rows)
+        if self.response.weights is not None:
+            block *= np.sqrt(self.response.weights[rows])
+        return block
+
+    def _whole_block(self, rows: Rows) -> Floats:
+        y = self.response.values[rows]
+        block = np.empty((self.design.width + 1, *y.shape))
+        np.subtract(y, self.centre, out=block[-1])
+        if self.response.offset is not None:
+            block[-1] -= self.response.offset[rows]
         self._fill_columns(block[:-1], rows)
-        if response.weights is not None:
-            block *= np.sqrt(response.weights)
+        return block
+
+    def _within_levels(self, block: Floats, rows: Rows) -> Floats:
+        if absorbed := self.design.absorbed:
+            block -= self.levels.means[: len(block)].take(absorbed.codes[rows], axis=1)
         return block
 
     def predict_block(self, rows: Rows) -> Floats:
@@ -227,7 +315,7 @@ class Basis:
         shape = self.response.values[rows].shape if isinstance(rows, slice) else rows.shape
         block = np.empty((self.design.width, *shape))
         self._fill_columns(block, rows)
-        return block
+        return self._within_levels(block, rows)
 
     def _fill_columns(self, block: Floats, rows: Rows) -> None:
         codes = {node: labels.codes[rows] for node, labels in self.design.categories.items()}
@@ -258,9 +346,9 @@ class Basis:
 
     @cached_property
     def to_plain(self) -> Floats:
-        """The matrix, after any sample axis, from working coefficients to those of plain powers."""
-        width = self.design.width
-        matrix = np.zeros((*self.centre.shape[:-1], width, width))
+        """The matrix, after any sample axis, from working coefficients to the plain ones."""
+        width, absorbed = self.design.width, self.design.absorbed
+        matrix = np.zeros((*self.centre.shape[:-1], width + bool(absorbed), width))
         with np.errstate(all="ignore"):
             tables = {variable: each.coefficients() for variable, each in self.polynomials.items()}
             for at, recipe in enumerate(self.design.plan[0]):
@@ -271,11 +359,31 @@ class Basis:
                     )
                     for position, weight in weights.items():
                         matrix[..., position, at] += weight * factor
-        return matrix
+        if absorbed is None:
+            return matrix
+        # The last row is what the working columns add to every level's constant.
+        of_levels = matrix[-1] - self.levels.means[:-1, :-1].T
+        return np.vstack([matrix[:-1], absorbed.contrasts(of_levels)])
 
     @cached_property
     def plain_constant(self) -> Floats:
         """What the centre of the response adds to the plain coefficients."""
         constant = np.zeros(self.design.width)
+        if absorbed := self.design.absorbed:
+            return np.append(constant, absorbed.contrasts(self.centre + self.levels.means[-1, :-1]))
         constant[list(self.design.plan[1] or {})] = 1
         return np.asarray(self.centre * constant)
+
+
+def block_rows(width: int) -> int:
+    """Enough rows for NumPy's overhead not to count, and few enough to stay in cache."""
+    return max(2**19 // (width + 8), 4 * width)
+
+
+def pieces(rows: Rows, basis: Basis) -> list[Rows]:
+    """The rows, cut into blocks."""
+    size = block_rows(basis.design.width)
+    if isinstance(rows, slice):
+        start, stop, _ = rows.indices(len(basis.design))
+        return [slice(start + s.start, start + s.stop) for s in parallel.spans(stop - start, size)]
+    return [rows[span] for span in parallel.spans(len(rows), size)]

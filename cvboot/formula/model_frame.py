@@ -1,5 +1,6 @@
 """Formulas on one table: the rows and the response that they share."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -146,7 +147,9 @@ class ModelFrame:
             return self
         return replace(self, frame=self.frame.subset(keep), response=self.response[keep])
 
-    def design(self, formula: Formula, mixing: Mixing = Mixing.ANY) -> Design:
+    def design(
+        self, formula: Formula, mixing: Mixing = Mixing.ANY, most_dummies: float = math.inf
+    ) -> Design:
         response = replace(self.response, offset=offset_of(formula, self.frame))
         if formula.response != self.scored:
             response = replace(
@@ -155,7 +158,7 @@ class ModelFrame:
                 original=response.values,
                 transform=untransformed(formula.response)[1],
             )
-        return Design.of(formula, self.frame, response, mixing)
+        return Design.of(formula, self.frame, response, mixing, most_dummies)
 
     @property
     def remarks(self) -> list[str]:

@@ -69,11 +69,11 @@ def fit_path(
 
 def _unless_short(fit: Attempt) -> Attempt:
     """Columns that are aliased only because the rows ran out are not for dropping."""
-    if isinstance(fit, Fit) and fit.aliased and len(fit.columns) == fit.n:
+    if isinstance(fit, Fit) and fit.aliased and fit.rank == fit.n:
         return too_few_rows(fit)
     return fit
 
 
 def too_few_rows(fit: Fit) -> NotEstimable:
-    count = len(fit.columns) + len(fit.aliased)
+    count = fit.rank + len(fit.aliased)
     return NotEstimable(f"it has {count:,} coefficients but only {counted(fit.n, 'training row')}")

@@ -9,11 +9,10 @@ from cvboot import parallel
 from cvboot.arrays import Floats, Ints, Rows
 from cvboot.diagnostics import Diagnostic
 from cvboot.formula.columns import term_name
-from cvboot.formula.design import Basis, Design
+from cvboot.formula.design import Basis, Design, pieces
 from cvboot.models.families import GAUSSIAN, Family
 from cvboot.models.linalg import is_estimable
 from cvboot.models.predictive import Predictive
-from cvboot.models.r_factor import pieces
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,11 @@ class Fit:
 
     @property
     def n_parameters(self) -> int:
-        return len(self.columns) + len(self.unbounded) + self.ar_order
+        return self.rank + len(self.unbounded) + self.ar_order
+
+    @property
+    def rank(self) -> int:
+        return len(self.columns) + self.basis.n_absorbed
 
     @property
     def ar_order(self) -> int:
@@ -79,7 +82,7 @@ class Fit:
         return float(self.basis.centre[0]) if self.family.is_least_squares else 0.0
 
     def plain_coefficients(self) -> Floats:
-        """For plain powers, by column of the design; NaN where the rows do not determine one."""
+        """For plain powers, by `Design.names`; NaN where the rows do not determine one."""
         matrix = self.basis.to_plain
         values = matrix @ self.coefficients
         if self.family.is_least_squares:
@@ -125,11 +128,11 @@ def predict(fits: Sequence[Fit], rows: Rows, is_student: bool = False) -> list[P
     def of_piece(piece: Rows) -> tuple[Floats, Floats]:
         x = basis.predict_block(piece)
         with np.errstate(all="ignore"):
-            locations = coefficients @ x + constants + basis.response.offset_at(piece)
+            locations = coefficients @ x + constants + basis.offset_at(piece)
         for fit, location in zip(fits, locations, strict=True):
             if fit.null.size:
                 location[~is_estimable(x.T, fit.null)] = np.nan
-        return locations, np.array([leverages(fit, x) for fit in fits if is_student])
+        return locations, np.array([leverages(fit, x, piece) for fit in fits if is_student])
 
     locations, parts = zip(*parallel.in_threads(of_piece, pieces(rows, basis)), strict=True)
     variances = basis.response.variances_at(rows)
@@ -140,10 +143,11 @@ def predict(fits: Sequence[Fit], rows: Rows, is_student: bool = False) -> list[P
     ]
 
 
-def leverages(fit: Fit, x: Floats) -> Floats:
-    """x(XᵀWX)⁻¹xᵀ for each of the (width, rows) `x`."""
+def leverages(fit: Fit, x: Floats, rows: Rows) -> Floats:
+    """x(XᵀWX)⁻¹xᵀ for each of some `rows`, whose `predict_block` is `x`."""
     assert fit.r_inverse is not None
-    return np.asarray(np.square(fit.r_inverse.T @ x[fit.columns]).sum(axis=0))
+    of_columns = np.square(fit.r_inverse.T @ x[fit.columns]).sum(axis=0)
+    return np.asarray(of_columns + fit.basis.level_leverages(rows))
 
 
 def _predictive(
@@ -154,4 +158,4 @@ def _predictive(
     rss = fit.rss or np.nan
     if leverage is None:
         return Predictive.normal(location, np.sqrt(rss / fit.n * variances))
-    return Predictive.student(location, rss, fit.n - len(fit.columns), variances + leverage)
+    return Predictive.student(location, rss, fit.n - fit.rank, variances + leverage)

@@ -7,7 +7,7 @@ import numpy as np
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints, Rows
 from cvboot.errors import NotEstimable
-from cvboot.formula.design import Basis
+from cvboot.formula.design import Basis, pieces
 from cvboot.models import linalg, tolerances
 from cvboot.models.linalg import Rank
 
@@ -28,6 +28,9 @@ class RFactor:
     def is_exact(self, rss: Floats | float) -> Bools:
         """Whether a fit with this residual sum of squares leaves only rounding."""
         length = np.linalg.norm(self.r[:, -1:], axis=0)
+        if self.basis.design.absorbed:
+            levels = self.basis.levels
+            length = np.sqrt(length**2 + np.nansum(levels.sums[-1] * levels.means[-1]))
         size = linalg.response_size(length, self.n, self.basis.centre)
         return linalg.is_exact(rss, self.n, size[0])
 
@@ -73,17 +76,3 @@ def gram(basis: Basis, rows: Rows) -> Floats:
         return np.asarray(np.dot(block, block.T))
 
     return np.asarray(sum(parallel.in_threads(of_piece, pieces(rows, basis))))
-
-
-def block_rows(width: int) -> int:
-    """Enough rows for NumPy's overhead not to count, and few enough to stay in cache."""
-    return max(2**19 // (width + 8), 4 * width)
-
-
-def pieces(rows: Rows, basis: Basis) -> list[Rows]:
-    """The rows, cut into blocks."""
-    size = block_rows(basis.design.width)
-    if isinstance(rows, slice):
-        start, stop, _ = rows.indices(len(basis.design))
-        return [slice(start + s.start, start + s.stop) for s in parallel.spans(stop - start, size)]
-    return [rows[span] for span in parallel.spans(len(rows), size)]

@@ -1,5 +1,6 @@
 """How a design is fitted, learning everything from the training rows alone."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from cvboot.splits.folds import Folds
 
 # A fit, or why there is none.
 Attempt = Fit | NotEstimable
+# Up to so many levels, columns cost no more than sums by level.
+_MOST_DUMMIES = 30
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,11 @@ class ModelSpec:
         if self.penalty and self.alpha != 0:
             return Mixing.INTERCEPT_ONLY
         return Mixing.WITHIN_TERMS if self.select else Mixing.ANY
+
+    @property
+    def most_dummies(self) -> float:
+        """A factor of more levels is absorbed."""
+        return _MOST_DUMMIES if self.is_plain_least_squares and self.ar is None else math.inf
 
     @property
     def details(self) -> list[str]:

@@ -49,7 +49,7 @@ class Regression:
 
     @cached_property
     def _order(self) -> list[int]:
-        return self.fit.basis.design.in_formula_order()
+        return self.fit.basis.design.in_formula_order
 
     @property
     def at_points(self) -> slice:
@@ -58,7 +58,7 @@ class Regression:
 
     @property
     def names(self) -> list[str]:
-        return [*(self.fit.basis.design.columns[at].name for at in self._order), *self.point_names]
+        return [*(self.fit.basis.design.names[at] for at in self._order), *self.point_names]
 
     @cached_property
     def targets(self) -> Floats:

@@ -53,7 +53,8 @@ def fit_candidates(model_frame: ModelFrame, specs: Sequence[ModelSpec]) -> list[
         model_frame.formulas, model_frame.simplified().formulas, strict=True
     ):
         for spec in specs:
-            design = model_frame.design(written if spec.chooses else simplified, spec.mixing)
+            formula = written if spec.chooses else simplified
+            design = model_frame.design(formula, spec.mixing, spec.most_dummies)
             path = fit_path(design, model_frame.degrees, spec)
             penalty = [spec.penalty or "no penalty"] if len(specs) > 1 else []
             for degree, fit in zip(path.degrees, path.fits, strict=True):

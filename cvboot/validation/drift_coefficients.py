@@ -10,11 +10,11 @@ from numpy.random import Generator
 from cvboot import parallel
 from cvboot.arrays import EVERY_ROW, Bools, Floats, Ints, Rows
 from cvboot.errors import NotEstimable, attempt
-from cvboot.formula.design import Design
+from cvboot.formula.design import Design, pieces
 from cvboot.models import linalg, tolerances
 from cvboot.models.families import Family, GlmFamily
 from cvboot.models.fit import Fit
-from cvboot.models.r_factor import RFactor, factorise, pieces
+from cvboot.models.r_factor import RFactor, factorise
 from cvboot.models.spec import ModelSpec
 from cvboot.validation.results import Shift
 
@@ -31,7 +31,8 @@ def compare_coefficients(
     """The p-value, and the coefficients that moved most clearly.
 
     Every column is fitted, with no penalty: shrinking or choosing on DATA alone would itself set
-    the files apart. Raises `NotEstimable` where there is no such fit.
+    the files apart. Absorbed levels are not compared. Raises `NotEstimable` where there is no
+    such fit.
     """
     if 2 * design.width > len(design):
         raise NotEstimable("there are too few rows for so many coefficients")
@@ -45,7 +46,10 @@ def compare_coefficients(
         return 1.0, []
     score = _Score.of(joint, sides, groups)
     p_values = score.p_of_each(joint)
-    listed = [at for at in design.in_formula_order() if not math.isnan(p_values[at])]
+    of_columns = (at for at in design.in_formula_order if at < design.width)
+    listed = [at for at in of_columns if not math.isnan(p_values[at])]
+    if design.absorbed:
+        factors = [factorise(basis.trained_on(rows), rows) for rows in sides]
     before, after = (_plain_coefficients(factor, family) for factor in factors)
     shifts = [
         Shift(design.columns[at].name, before[at], after[at], min(1.0, p_values[at] * len(listed)))
@@ -74,7 +78,7 @@ def _plain_coefficients(factor: RFactor, family: Family) -> Floats:
 def _working_rows(fit: Fit, rows: Rows) -> tuple[Floats, Floats]:
     """√W·X, (columns, rows), and the Pearson residuals. Both are 0 where there is no prediction."""
     x, response = fit.basis.predict_block(rows), fit.basis.response[rows]
-    linear = fit.coefficients @ x + fit.constant + response.offset_at()
+    linear = fit.coefficients @ x + fit.constant + fit.basis.offset_at(rows)
     if isinstance(fit.family, GlmFamily):
         scores, information = fit.family.score_and_information(response.values, linear)
     else:
@@ -108,7 +112,7 @@ class _Score:
         is_shared = _is_shared(shares)
         width = int(is_shared.sum())
         total, covariance = np.zeros(width), np.zeros((width, width))
-        squares, count = 0.0, -len(fit.columns)
+        squares, count = 0.0, -fit.rank
         by_group = np.zeros((width, 0 if groups is None else groups.max() + 1))
         for rows, factors in zip(sides, (-shares, 1 - shares), strict=True):
             for piece in pieces(rows, fit.basis):
@@ -117,9 +121,11 @@ class _Score:
                 scores = q[is_shared] * factors[is_shared, None]
                 total += scores @ residuals
                 squares += float(residuals @ residuals)
-                count += int(x.any(axis=0).sum())
+                variances = fit.basis.response.variances_at(piece)
+                leverages = np.vecdot(q.T, q.T) + fit.basis.level_leverages(piece) / variances
+                count += int(np.count_nonzero(leverages))
                 # A residual's variance is only 1 - h of its error's.
-                room = np.maximum(1 - np.einsum("ij,ij->j", q, q), tolerances.ONE_MINUS_H)
+                room = np.maximum(1 - leverages, tolerances.ONE_MINUS_H)
                 scores *= residuals / np.sqrt(room)
                 if groups is None:
                     covariance += scores @ scores.T
@@ -154,7 +160,7 @@ class _Score:
         """
         from scipy.special import ndtr
 
-        is_shared, to_plain = _is_shared(self.shares), fit.basis.to_plain
+        is_shared, to_plain = _is_shared(self.shares), fit.basis.to_plain[: fit.basis.design.width]
         targets = to_plain[:, fit.columns] @ self.directions
         lost = np.square(targets[:, ~is_shared]).sum(axis=1) / np.square(targets).sum(axis=1)
         is_known = (lost < _LEAST_SHARE) & linalg.is_estimable(to_plain, fit.null)

@@ -184,7 +184,10 @@ def _distance(first: Risk, second: Risk) -> float:
 def _span(fit: Fit) -> Floats:
     """(rank, rows): orthonormal columns of a fit's design, on evenly spaced rows."""
     count = len(fit.basis.design)
-    x = fit.basis.predict_block(np.arange(0, count, math.ceil(count / _SAMPLE_ROWS)))[fit.columns]
+    rows = np.arange(0, count, math.ceil(count / _SAMPLE_ROWS))
+    x = fit.basis.predict_block(rows)[fit.columns]
+    if absorbed := fit.basis.design.absorbed:
+        x = np.vstack([x, absorbed.codes[rows] == np.arange(absorbed.n_levels)[:, None]])
     values, vectors = np.linalg.eigh(x @ x.T)
     is_kept = values > 1e-12 * values.max(initial=0)
     return np.asarray((vectors[:, is_kept] / np.sqrt(values[is_kept])).T @ x)

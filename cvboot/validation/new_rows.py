@@ -96,7 +96,7 @@ def _glm_ends(
     rows, tail = slice(len(fit.basis.design), len(extended.basis.design)), (1 - level) / 2
     se = np.full(len(linear), np.nan)
     if fit.r_inverse is not None:
-        se = np.sqrt(leverages(extended, extended.basis.predict_block(rows)))
+        se = np.sqrt(leverages(extended, extended.basis.predict_block(rows), rows))
     if family.support.is_binary:
         half = NormalDist().inv_cdf(1 - tail) * se
         return family.mean(linear - half), family.mean(linear + half)

@@ -25,6 +25,8 @@ from cvboot.validation.worst_rows import find_worst_rows
 
 # More held-out errors than this show nothing new, and each further fold may cost a fit.
 _ENOUGH_HELD_OUT = 100_000
+# Drift compares the coefficients of columns. So many levels are cheap to give a column each.
+_MOST_COMPARED_LEVELS = 500
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,8 @@ class OnTestFile:
         """The test rows are one fold of the two files joined, tuned by DATA's own inner folds."""
         paths = {}
         for path in dict.fromkeys(candidate.path for candidate in candidates):
-            paths[path] = replace(
-                path, design=both.design(path.design.formula, path.spec.mixing), factor=None
-            )
+            design = both.design(path.design.formula, path.spec.mixing, path.spec.most_dummies)
+            paths[path] = replace(path, design=design, factor=None)
         joined = [replace(candidate, path=paths[candidate.path]) for candidate in candidates]
         folds = Folds.from_labels(np.where(in_test, 0, -1), 1, ["test"])
         one_fold = Splits.fixed("", Units(len(in_test)), folds, splits.inner, is_partition=False)
@@ -92,6 +93,8 @@ class OnTestFile:
         assert isinstance(candidate.fit, Fit)
         design = self.joined[model].path.design
         try:
+            if design.absorbed and design.absorbed.n_levels <= _MOST_COMPARED_LEVELS:
+                design = self.both.design(design.formula)
             files = TwoFiles(
                 design.leading(design.width_at(candidate.degree)),
                 self.in_test,

@@ -75,8 +75,8 @@ def of_fit(fit: Fit) -> Iterator[Diagnostic]:
         observed, means = fit.basis.response[rows], predict([fit], rows)[0].mean
         if ratio := overdispersion(fit.family, observed, means, fit.n_parameters):
             yield diagnostics.overdispersed_scores(ratio, fit.family.name)
-    elif fit.r_inverse is not None and total * fit.n_parameters**2 < _MOST_LEVERAGE_PRODUCTS:
-        own = leverages(fit, fit.basis.fit_block(rows)[:-1])
+    elif fit.r_inverse is not None and total * len(fit.columns) ** 2 < _MOST_LEVERAGE_PRODUCTS:
+        own = fit.basis.response[rows].weighted(leverages(fit, fit.basis.predict_block(rows), rows))
         # A row with a category to itself has a leverage of 1, and is not scored.
         highest = float(own[own < 1 - tolerances.ONE_MINUS_H].max(initial=0))
         if highest > max(_EXTREME_LEVERAGE, 4 * fit.n_parameters / total):

@@ -159,7 +159,7 @@ class FoldTask(Task):
 def _why_not(fit: Fit) -> NotEstimable:
     if not fit.aliased:
         return NotEstimable("its predictions are not finite")
-    if len(fit.columns) == fit.n:
+    if fit.rank == fit.n:
         return too_few_rows(fit)
     name = fit.basis.design.columns[fit.aliased[-1]].name
     return NotEstimable(f"a training set does not determine the coefficient of {name}")

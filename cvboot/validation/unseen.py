@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvboot.arrays import Bools, Ints
-from cvboot.formula.cells import CategoryCells
+from cvboot.formula.cells import CategoryCells, distinct
 from cvboot.splits.folds import Folds
 
 
@@ -38,12 +38,6 @@ def _taken_whole(cells: CategoryCells, folds: Folds) -> tuple[Ints, Ints]:
         return np.arange(0), np.arange(0)
     at = np.flatnonzero(fits_in_a_fold[cells.codes[folds.rows]])
     codes = cells.codes[folds.rows[at]]
-    keys = folds.fold_of[at] * len(cells.sizes) + codes
-    size = len(folds) * len(cells.sizes)
-    if size <= 4 * len(keys):
-        counts = np.bincount(keys, minlength=size)[keys]
-    else:
-        _, key_of, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        counts = counts[key_of]
-    is_lost = counts == cells.sizes[codes]
+    _, keys = distinct(folds.fold_of[at] * len(cells.sizes) + codes, len(folds) * len(cells.sizes))
+    is_lost = np.bincount(keys)[keys] == cells.sizes[codes]
     return at[is_lost], at[is_lost][np.unique(keys[is_lost], return_index=True)[1]]

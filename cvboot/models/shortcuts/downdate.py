@@ -5,21 +5,27 @@ withholds. The training Gram matrix in that basis is I - QsᵀQs, and the coeffi
 -(I - QsᵀQs)⁻¹Qsᵀes. Large folds solve that. By Woodbury's identity the held-out errors are also
 (I - QsQsᵀ)⁻¹es, which small folds solve; for one row it is the familiar e/(1 - h). Leading columns
 of Q give every lower degree at no further cost.
+
+With an absorbed factor, X and y are less their means by level. Small folds add the levels' own hat
+matrix to QsQsᵀ, and large ones stretch their rows as `level_parts` explains.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints, Rows
+from cvboot.formula.design import Basis, block_rows
 from cvboot.models import tolerances
 from cvboot.models.fit import Fit
+from cvboot.models.level_parts import LevelParts
 from cvboot.models.linalg import solve_grams
 from cvboot.models.predictive import Predictive
-from cvboot.models.r_factor import RFactor, block_rows
+from cvboot.models.r_factor import RFactor
 from cvboot.splits.folds import Folds
 
 _MOST_SMALL_FOLD_ROWS = 64
@@ -59,10 +65,13 @@ def downdate(
         fits={} if wants_fits else None,
     )
     solver = _Solver(factor, whole_fits, folds, anchors, found)
+    if factor.basis.design.absorbed and not solver.is_small(int(folds.sizes.max())):
+        solver = replace(solver, shifts=_LevelShifts.of(factor.basis, folds, anchors))
     parallel.for_each(solver.solve, list(solver.batches()), "Folds")
     found.rss[solver.is_exact] = 0
     n, variances = folds.train_sizes, factor.basis.response.variances_at(folds.test_rows)
     anchored = 0 if anchors is None else np.bincount(folds.fold_of[anchors], minlength=len(folds))
+    n_levels = factor.basis.n_absorbed - (solver.shifts.lost_levels if solver.shifts else 0)
 
     def predictive(model: int) -> Predictive:
         rss = found.rss[model] * np.nan if solver.is_exact[model] else found.rss[model]
@@ -72,7 +81,7 @@ def downdate(
             return Predictive.normal(
                 mean, sd if isinstance(variances, float) else sd * np.sqrt(variances)
             )
-        df = folds.to_rows(n - solver.widths[model] + anchored)
+        df = folds.to_rows(n - solver.widths[model] - n_levels + anchored)
         inflation = variances + folds.of_tested(found.leverage[model])
         return Predictive.student(mean, folds.to_rows(rss), df, inflation)
 
@@ -128,12 +137,63 @@ class _Slab:
 
 
 @dataclass(frozen=True)
+class _LevelShifts:
+    """How each fold moves the means of the absorbed levels."""
+
+    parts: LevelParts
+    # (width + 1, cells): Σ w·[X y] over the rows that are taken out, where a whole level has 0.
+    sums: Floats
+    # For each of the folds' rows, √w; 0 for an anchor.
+    roots: Floats
+
+    @classmethod
+    def of(cls, basis: Basis, folds: Folds, anchors: Bools | None) -> "_LevelShifts":
+        assert basis.design.absorbed is not None
+        weights = basis.response[folds.rows].weighted(np.ones(len(folds.rows)))
+        if anchors is not None:
+            weights[anchors] = 0
+        levels, roots = basis.design.absorbed.codes[folds.rows], np.sqrt(weights)
+        parts = LevelParts.of(folds.fold_of, levels, weights, basis.levels)
+        sums = np.zeros((basis.design.width + 1, len(parts)))
+
+        def add(positions: slice) -> None:
+            for span in parallel.spans(positions.stop - positions.start, block_rows(len(sums))):
+                at = slice(positions.start + span.start, positions.start + span.stop)
+                block = basis.fit_block(folds.rows[at]) * roots[at]
+                for own, column in zip(sums, block, strict=True):
+                    np.add.at(own, parts.cell_of[at], column)
+
+        # Whole folds go to each thread, as no two folds share a cell.
+        starts = folds.starts[[*range(0, len(folds), -(-len(folds) // 16)), -1]].tolist()
+        parallel.for_each(add, [slice(*ends) for ends in pairwise(starts)])
+        return cls(parts, sums, roots)
+
+    @property
+    def lost_levels(self) -> Ints:
+        """For each fold."""
+        return np.bincount(self.parts.part, self.parts.is_whole).astype(np.intp)
+
+    def stretch(self, positions: Rows) -> Floats:
+        """What to add to the `fit_block` of these of the folds' rows."""
+        cells = self.parts.cell_of[positions]
+        return self.sums.take(cells, axis=1) * (self.parts.stretch[cells] * self.roots[positions])
+
+    def falls(self, positions: Rows) -> tuple[Floats, Floats]:
+        """How far their levels' means of [X y] fall, and the leverage of the new means."""
+        cells = self.parts.cell_of[positions]
+        inverse_rest = self.parts.inverse_rest[cells]
+        return self.sums.take(cells, axis=1) * inverse_rest, inverse_rest
+
+
+@dataclass(frozen=True)
 class _Solver:
     factor: RFactor
     whole_fits: Sequence[Fit]
     folds: Folds
     anchors: Bools | None
     found: _Found
+    # Set where a factor is absorbed and some fold is large. All folds then count as large.
+    shifts: _LevelShifts | None = None
 
     @property
     def width(self) -> int:
@@ -184,18 +244,18 @@ class _Solver:
             size = int(sizes[members].max())
             # Large random folds are walked side by side, so that their rows share the cache.
             count = rows // size if size <= rows // 4 else 16
-            if not self._is_small(size):
+            if not self.is_small(size):
                 count = min(count, 2**22 // (self.width + 1) ** 2)
             yield from (members[span] for span in parallel.spans(len(members), count))
 
-    def _is_small(self, size: int) -> bool:
+    def is_small(self, size: int) -> bool:
         most = min(max(1, self.width // 3), _MOST_SMALL_FOLD_ROWS)
-        return self.found.fits is None and size <= most
+        return self.found.fits is None and self.shifts is None and size <= most
 
     def solve(self, batch: Ints) -> None:
         size = int(self.folds.sizes[batch].max())
         with np.errstate(all="ignore"):
-            if self._is_small(size):
+            if self.is_small(size):
                 ok = self._solve_small(batch, _Slab.of(self.folds, batch, slice(0, size)))
             else:
                 spans = parallel.spans(size, block_rows(self.width) // len(batch))
@@ -205,17 +265,33 @@ class _Solver:
 
     def _withheld(self, slab: _Slab) -> Floats:
         """[Q e], shaped (columns, folds, rows), and zero for rows that are not taken out."""
-        q = self.to_q @ self.factor.basis.fit_block(slab.rows)
+        block = self.factor.basis.fit_block(slab.rows)
+        if self.shifts:
+            block += self.shifts.stretch(slab.positions)
+        return self._taken_out(self.to_q @ block, slab)
+
+    def _taken_out(self, block: Floats, slab: _Slab) -> Floats:
         if slab.is_real is not None:
-            q[:, ~slab.is_real] = 0
+            block[:, ~slab.is_real] = 0
         if self.anchors is not None:
-            q[:, self.anchors[slab.positions]] = 0
-        return q.reshape(-1, *slab.shape)
+            block[:, self.anchors[slab.positions]] = 0
+        return block.reshape(-1, *slab.shape)
+
+    def _hat_of_levels(self, slab: _Slab) -> Floats | float:
+        """(folds, rows, rows): √(wᵢwⱼ)/W for two rows of an absorbed level whose weight is W."""
+        basis = self.factor.basis
+        if basis.design.absorbed is None:
+            return 0.0
+        shares = basis.level_leverages(slab.rows) / basis.response.variances_at(slab.rows)
+        (roots,) = self._taken_out(np.sqrt(shares)[None], slab)
+        codes = basis.design.absorbed.codes[slab.rows].reshape(slab.shape)
+        return np.asarray((codes[:, None] == codes[..., None]) * roots[:, None] * roots[..., None])
 
     def _solve_small(self, batch: Ints, slab: _Slab) -> Bools:
         withheld, response = self._withheld(slab), self.factor.basis.response[slab.rows]
         q, residuals = withheld[:-1], withheld[-1]
         one_minus_h = np.eye(slab.shape[1]) - np.einsum("pfi,pfj->fij", q, q)
+        one_minus_h -= self._hat_of_levels(slab)
         ok, wider = np.ones(len(batch), bool), self.width
         for model, width in reversed(list(enumerate(self.widths))):
             if width < wider:
@@ -253,14 +329,18 @@ class _Solver:
 
         def predict(span: slice) -> None:
             slab = _Slab.of(self.folds, batch, span)
-            x = basis.predict_block(slab.rows).reshape(p, *slab.shape).swapaxes(0, 1)
-            constant = basis.centre + basis.response.offset_at(slab.rows)
+            x, constant = basis.predict_block(slab.rows), basis.centre + basis.offset_at(slab.rows)
+            of_levels: Floats | float = 0.0
+            if self.shifts:
+                falls, of_levels = self.shifts.falls(slab.positions)
+                x, constant = x + falls[:-1], constant - falls[-1]
+            x = x.reshape(p, *slab.shape).swapaxes(0, 1)
             for model, means in enumerate((coefficients @ x).swapaxes(0, 1)):
                 slab.store(means.ravel() + constant, self.found.mean[model])
             if self.found.leverage is not None:
                 leverages = in_model @ np.square(r_inverses.mT @ x)
                 for model, own in enumerate(leverages.swapaxes(0, 1)):
-                    slab.store(own, self.found.leverage[model])
+                    slab.store(own.ravel() + of_levels, self.found.leverage[model])
 
         parallel.for_each(predict, spans)
         if self.found.fits is not None:
@@ -270,9 +350,10 @@ class _Solver:
 
     def _fits(self, fold: int, coefficients: Floats, r_inverse: Floats) -> list[Fit]:
         rss = self.found.rss[:, fold] * ~self.is_exact
+        basis = self.factor.basis.without(self.folds.rows[self.folds.span(fold)])
         return [
             Fit(
-                self.factor.basis,
+                basis,
                 int(self.folds.train_sizes[fold]),
                 np.arange(width),
                 coefficients[model],

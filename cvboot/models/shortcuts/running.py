@@ -12,8 +12,8 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
+from cvboot.formula.design import block_rows
 from cvboot.models.ar.forecast import OriginFits
-from cvboot.models.r_factor import block_rows
 from cvboot.models.shortcuts.windows import LocalBasis, Windows
 
 # How far past its first window a basis is used, in windows. Origins that prove too far from their

@@ -8,14 +8,13 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.formula.design import Basis, Design
+from cvboot.formula.design import Basis, Design, block_rows
 from cvboot.models import tolerances
 from cvboot.models.ar import first_order, higher_order
 from cvboot.models.ar.first_order import FirstOrderSums, lag_features
 from cvboot.models.ar.forecast import OriginFits
 from cvboot.models.ar.higher_order import HigherOrderSums
 from cvboot.models.linalg import is_exact, qr_r, response_size, solve_grams
-from cvboot.models.r_factor import block_rows
 from cvboot.splits.origins import Origins
 
 

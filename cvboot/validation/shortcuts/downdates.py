@@ -38,7 +38,9 @@ def _downdated(
     scores_rows = scoring.keeps_train_scores and not from_rss
     wants_fits = scoring.keeps_parameters or scores_rows
     result = downdate(factor, fits, folds, is_student, wants_fits, None if wants_fits else anchors)
-    sure = [fold for fold in result.fits if not result.unsure[fold]]
+    # A fold with no row to score is given no fit, as under --refit.
+    unsure = result.unsure | (folds.test_sizes == 0)
+    sure = [fold for fold in result.fits if not unsure[fold]]
     if scoring.keeps_train_scores and from_rss:
         sets = TrainingSets(factor.basis.response, folds.train_sizes, folds.train_sums)
         scores = sets.scores(metric, result.rss)
@@ -55,7 +57,7 @@ def _downdated(
         for fold in sure:
             for model, fit in zip(held, result.fits[fold], strict=True):
                 model.summaries[fold] = fit.summary()
-    return held, result.unsure
+    return held, unsure
 
 
 def by_shared_variables(task: Task) -> Predicted | None:
@@ -94,7 +96,7 @@ def _fits_to_all_rows(
     basis = attempt(design.learn, train)
     if isinstance(basis, NotEstimable):
         return None
-    factor = factorise(basis, EVERY_ROW)
+    factor = factorise(basis.trained_on(EVERY_ROW), EVERY_ROW)
     attempts = path.spec.fit_factorised(factor, list(map(design.width_at, path.fitted_degrees)))
     fits = [fit for fit in attempts if isinstance(fit, Fit)]
     if len(fits) < len(attempts) or not all(map(design.is_spare, fits[-1].aliased)):

@@ -1,0 +1,52 @@
+"""What taking some rows out of a fit does to the means of an absorbed factor's levels.
+
+Let a part (a fold, or a cluster) hold the weight Wₚ of a level's W, and let P be the dummies' hat
+matrix on the part's rows. Within the level, P is √w√wᵀ/W, whose one eigenvalue is Wₚ/W. So
+
+    (I - P)^(-1/2) v = v + κ √w Σ√w v,    κ = (√(W / (W - Wₚ)) - 1) / Wₚ.
+
+Rows that are stretched so can be taken out as though there were no factor. Where the part holds
+the whole level, the root is the pseudo-inverse's, and κ is -1/W.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvboot.arrays import Bools, Floats, Ints
+from cvboot.formula.absorbed import LevelSums
+from cvboot.formula.cells import distinct
+from cvboot.models import tolerances
+
+
+@dataclass(frozen=True)
+class LevelParts:
+    """A cell is the rows that a part and a level share. Cells are in the order of their parts."""
+
+    # For each of the parts' rows.
+    cell_of: Ints
+    # The rest are for each cell.
+    part: Ints
+    level: Ints
+    is_whole: Bools
+    # κ, and 1 / (W - Wₚ) or for a whole level 0. Both are NaN where too few digits are left.
+    stretch: Floats
+    inverse_rest: Floats
+
+    @classmethod
+    def of(cls, parts: Ints, levels: Ints, weights: Floats, whole: LevelSums) -> "LevelParts":
+        """Given each row's part, level and weight. A row of no weight is not taken out."""
+        size = len(whole.counts)
+        keys, cell_of = distinct(parts * size + levels, (int(parts.max()) + 1) * size)
+        part, level = np.divmod(keys, size)
+        is_whole = np.bincount(cell_of, weights > 0) == whole.counts[level]
+        total = whole.weights[level]
+        rest = total - np.bincount(cell_of, weights)
+        inverse_rest = 1 / np.where(rest > tolerances.CANCELLATION * total, rest, np.nan)
+        inverse_rest[is_whole] = 0
+        # The same κ, in a form that does not cancel where Wₚ is small.
+        stretch = inverse_rest / (1 + np.sqrt(total * inverse_rest)) - is_whole / total
+        return cls(cell_of, part, level, is_whole, stretch, inverse_rest)
+
+    def __len__(self) -> int:
+        return len(self.part)
