@@ -100,13 +100,15 @@ jobs <- list(
       mean((d$y[test] - cbind(1, x[test, names(beta)[-1]]) %*% beta)^2)
     }))
   },
-  lasso = function(path) {
+  lasso = function(path) tuned_error(path, alpha = 1),
+  ridge = function(path) tuned_error(path, alpha = 0),
+  fixed_effects = function(path) {
     d <- read(path)
-    x <- predictors(d)[, -1]
-    loadNamespace("glmnet")
+    d$g <- match(d$g, unique(d$g))
+    fixest::setFixest_nthreads(1)
     mean(over_folds(d$fold, function(test) {
-      fit <- glmnet::cv.glmnet(x[!test, ], d$y[!test])
-      mean((d$y[test] - predict(fit, x[test, ], s = "lambda.min"))^2)
+      fit <- fixest::feols(y ~ x1 + x2 + x3 + x4 + x5 | g, d[!test, ], vcov = "iid")
+      mean((d$y[test] - predict(fit, d[test, ]))^2)
     }))
   },
   logistic = function(path) {
@@ -116,6 +118,12 @@ jobs <- list(
       beta <- glm.fit(x[!test, ], d$y[!test], family = binomial())$coefficients
       -mean(plogis((2 * d$y[test] - 1) * x[test, ] %*% beta, log.p = TRUE))
     }))
+  },
+  logistic_loocv = function(path) {
+    glm_loocv(path, binomial(), function(y, mu) dbinom(y, 1, mu, log = TRUE))
+  },
+  poisson_loocv = function(path) {
+    glm_loocv(path, poisson(), function(y, mu) dpois(y, mu, log = TRUE))
   },
   loocv = function(path) press(lm(y ~ . - fold, read(path))),
   lfo = function(path) {
@@ -133,6 +141,26 @@ jobs <- list(
   wild = function(path) cluster_errors(path, "wild-rademacher"),
   cluster = function(path) cluster_errors(path, "xy")
 )
+
+tuned_error <- function(path, alpha) {
+  d <- read(path)
+  x <- predictors(d)[, -1]
+  loadNamespace("glmnet")
+  mean(over_folds(d$fold, function(test) {
+    fit <- glmnet::cv.glmnet(x[!test, ], d$y[!test], alpha = alpha)
+    mean((d$y[test] - predict(fit, x[test, ], s = "lambda.min"))^2)
+  }))
+}
+
+glm_loocv <- function(path, family, log_density) {
+  d <- read(path)
+  x <- predictors(d)
+  start <- glm.fit(x, d$y, family = family)$coefficients
+  linear <- on_two_cores(seq_len(nrow(d)), function(i) {
+    sum(x[i, ] * glm.fit(x[-i, ], d$y[-i], start = start, family = family)$coefficients)
+  })
+  -mean(log_density(d$y, family$linkinv(linear)))
+}
 
 cluster_errors <- function(path, type) {
   d <- read(path)

@@ -1,4 +1,4 @@
-"""The benchmark's jobs in scikit-learn and SciPy. Usage: python peers.py JOB FILE
+"""The benchmark's jobs in Python's libraries. Usage: python peers.py JOB FILE
 
 Each imports only what it needs, and prints the numbers that cvboot's answer is checked against.
 """
@@ -61,6 +61,34 @@ def logistic(path):
     data, x, y = read(path)
     model = LogisticRegression(C=np.inf, solver="newton-cholesky")
     return [score(model, x, y, data["fold"], "neg_log_loss")]
+
+
+def poisson(path):
+    from sklearn.linear_model import PoissonRegressor
+
+    data, x, y = read(path)
+    return [score(PoissonRegressor(alpha=0, solver="newton-cholesky"), x, y, data["fold"])]
+
+
+def panel(path):
+    from statsforecast import StatsForecast
+    from statsforecast.models import AutoRegressive
+
+    data = pd.read_csv(path, engine="pyarrow").rename(columns={"g": "unique_id", "t": "ds"})
+    forecaster = StatsForecast([AutoRegressive(1)], freq=1, n_jobs=2)
+    found = forecaster.cross_validation(df=data[data["unique_id"] <= 500], h=1, n_windows=12)
+    return [np.mean((found["y"] - found["AutoRegressive"]) ** 2)]
+
+
+def ratio(path):
+    from scipy import stats
+
+    def of_means(a, b, axis):
+        return b.mean(axis) / a.mean(axis)
+
+    arms = [y.to_numpy() for _, y in pd.read_csv(path, engine="pyarrow").groupby("arm")["y"]]
+    options = {"n_resamples": 500, "batch": 5, "method": "percentile", "rng": 0}
+    return [stats.bootstrap(arms, of_means, **options).standard_error]
 
 
 def bootstrap(path, statistic):
