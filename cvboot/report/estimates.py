@@ -19,6 +19,7 @@ from cvboot.resampling.results import BootstrapResult, Statistic
 from cvboot.validation.results import Difference, Horizon, Score
 
 MOST_COEFFICIENTS = 30
+_MOST_SCORE_DIGITS = 7
 
 
 class Estimate(NamedTuple):
@@ -61,8 +62,9 @@ def interval_column(estimates: Sequence[Estimate], level: float) -> TableColumn:
 
 
 def score_intervals(lower: Sequence[float], upper: Sequence[float], level: float) -> TableColumn:
-    """Scores of one metric share their decimals, and need fewer than an estimate does."""
-    cells = format_column([*lower, *upper], 3)
+    """Scores of one metric share their decimals: three digits, or as many as show a width."""
+    needed = (digits_for(high, high - low) - 1 for low, high in zip(lower, upper, strict=True))
+    cells = format_column([*lower, *upper], min(max(needed, default=3), _MOST_SCORE_DIGITS))
     return _column_of_ends(list(zip(cells[: len(lower)], cells[len(lower) :], strict=True)), level)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import cvboot as api
+from cvboot.report.estimates import score_intervals
 from cvboot.report.figures import _render
 from cvboot.report.layout import TableColumn
 from cvboot.report.names import abridged
@@ -172,3 +173,8 @@ def test_the_bootstrap_draws_a_band_or_else_a_forest():
     assert "Estimate and 95% interval" in drawn(replace(found, band=None))
     band = Band("x", DATA.x.to_numpy(), grid, grid, grid - 1, grid + 1, is_dates=True)
     assert "95% pointwise interval" in drawn(replace(found, band=band))
+
+
+def test_a_narrow_interval_gets_the_digits_that_show_its_width():
+    assert score_intervals([1.0162], [1.0224], 0.95).cells == ["1.016 to 1.022"]
+    assert score_intervals([20.81], [28.62], 0.95).cells == ["20.8 to 28.6"]
