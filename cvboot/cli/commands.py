@@ -21,15 +21,15 @@ def cvboot(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
 ) -> None:
-    """Examples:
+    """Say how well a model predicts, and how uncertain an estimate is.
+
+    Examples:
 
     \b
       cvboot cv        auto.csv "mpg ~ horsepower" --degree 1-10
       cvboot loocv     auto.csv "mpg ~ horsepower" "mpg ~ log(weight)"
       cvboot lfo       nile.csv "volume ~ 1" --time year --horizon 3
       cvboot bootstrap auto.csv "mpg ~ horsepower" --stat "median(mpg)"
-
-    Say how well a model predicts, and how uncertain an estimate is.
 
     Exit status: 0 done, 1 no answer from this data, 2 wrong usage, 3 a check failed.
     """
@@ -80,14 +80,14 @@ def cv(
     na: options.Na = None,
     date_format: options.DateFormat = None,
 ) -> int:
-    """Examples:
+    """Score models on rows that they were not fitted to.
+
+    Examples:
 
     \b
       cvboot cv auto.csv "mpg ~ horsepower" --degree 1-10
       cvboot cv auto.csv "mpg ~ . - name" --select forward --repeats 5
       cvboot cv new.csv "y ~ ." --group site --check "rmse < 4.5" --json
-
-    Score models on rows that they were not fitted to.
     """
     return execute(api.cv, context.params)
 
@@ -129,13 +129,13 @@ def loocv(
     na: options.Na = None,
     date_format: options.DateFormat = None,
 ) -> int:
-    """Examples:
+    """Score models by predicting each row, or each group, from all the others.
+
+    Examples:
 
     \b
       cvboot loocv auto.csv "mpg ~ horsepower" --degree 1-10
       cvboot loocv grunfeld.csv "invest ~ value + capital" --group firm
-
-    Score models by predicting each row, or each group, from all the others.
     """
     return execute(api.loocv, context.params)
 
@@ -176,13 +176,13 @@ def lfo(
     na: options.Na = None,
     date_format: options.DateFormat = None,
 ) -> int:
-    """Examples:
+    """Leave the future out: fit the series up to each step, and score what it forecasts.
+
+    Examples:
 
     \b
       cvboot lfo nile.csv "volume ~ 1" --time year --horizon 3
       cvboot lfo nile.csv "volume ~ year" --degree 0-2 --ar 0-1 --window 40
-
-    Leave the future out: fit the series up to each step, and score what it forecasts.
     """
     return execute(api.lfo, context.params)
 
@@ -223,13 +223,13 @@ def bootstrap(
     na: options.Na = None,
     date_format: options.DateFormat = None,
 ) -> int:
-    """Examples:
+    """Give standard errors and intervals for a model's coefficients, or for any statistic.
+
+    Examples:
 
     \b
       cvboot bootstrap auto.csv "mpg ~ horsepower" --at horsepower=100
       cvboot bootstrap auto.csv --stat "median(mpg)" --stat "cor(mpg, weight)"
       cvboot bootstrap nile.csv --stat "mean(volume)" --method stationary
-
-    Give standard errors and intervals for a model's coefficients, or for any statistic.
     """
     return execute(api.bootstrap, context.params)

@@ -33,10 +33,12 @@ def read_until(terminal, word):
 
 
 @pytest.mark.parametrize("command", ["", "cv", "loocv", "lfo", "bootstrap"])
-def test_help_opens_with_examples(command):
+def test_help_says_what_a_command_does_before_its_examples(command):
     lines = [line.strip() for line in cvboot(f"{command} --help").out.splitlines() if line.strip()]
-    assert lines[1] == "Examples:"
-    assert lines[2].startswith(f"cvboot {command}")
+    examples = lines.index("Examples:")
+    assert examples > 1
+    assert lines[examples - 1].endswith(".")
+    assert lines[examples + 1].startswith(f"cvboot {command}")
 
 
 def test_the_version_is_printed():
