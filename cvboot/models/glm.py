@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvboot import parallel
 from cvboot.arrays import Floats, Ints, Rows
 from cvboot.errors import NotEstimable
 from cvboot.formula.cells import CategoryCells
 from cvboot.formula.columns import INTERCEPT, term_name
 from cvboot.formula.design import Basis
 from cvboot.formula.response import Response
-from cvboot.models import statsmodels_fits
+from cvboot.models import statsmodels_fits, tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit
-from cvboot.models.linalg import qr_r
+from cvboot.models.linalg import is_near_singular, qr_r
 from cvboot.models.newton import Likelihood, Maxima
-from cvboot.models.r_factor import RFactor, factorise
+from cvboot.models.r_factor import RFactor, block_rows, factorise, pieces
 from cvboot.phrases import listing
 
 SEPARATION_HINT = (
@@ -28,24 +29,29 @@ _AT_MAXIMUM = 1e-6
 _MOST_SEARCHES = 12
 
 
-def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily) -> Fit:
+def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily, from_rows: bool) -> Fit:
     """Rows of a category that has only one outcome are left out.
 
     Its coefficient would run to infinity and fit them exactly, so the others' maximum is the
-    likelihood's own limit.
+    likelihood's own limit. Without `from_rows`, statsmodels gets the rows only if our own search
+    finds no clear maximum.
     """
     basis, whole_rank = factor.basis, factor.rank(columns)
     if basis.design.formula.has_intercept:
         refuse_one_outcome(family, basis.response[factor.rows])
     pure = _pure_categories(basis, factor.rows, columns, family)
-    rank = factorise(basis, pure.other_rows).rank(columns) if pure.names else whole_rank
+    used = factorise(basis, pure.other_rows) if pure.names else factor
+    rank = used.rank(columns) if pure.names else whole_rank
     if not len(rank.kept):
         raise NotEstimable("it has no terms")
-    x = basis.predict_block(pure.other_rows)[rank.kept].T
-    response = basis.response[pure.other_rows]
+    response = basis.response[used.rows]
+    peak = None if from_rows else _own_maximum(used, rank.kept, response, family)
+    if peak is None:
+        x = basis.predict_block(used.rows)[rank.kept].T
+        estimates, r_inverse = _maximum(x, response, family, basis, rank.kept)
+        peak = _Peak(estimates, r_inverse, x @ estimates + response.offset_at())
     coefficients = np.zeros(basis.design.width)
-    coefficients[rank.kept], r_inverse = _maximum(x, response, family, basis, rank.kept)
-    linear = x @ coefficients[rank.kept] + response.offset_at()
+    coefficients[rank.kept], r_inverse, linear = peak
     return Fit(
         basis,
         factor.n,
@@ -101,6 +107,56 @@ def _in_pure_cell(cells: CategoryCells, rows: Rows, sides: Floats) -> Ints:
     return np.asarray((np.abs(np.bincount(codes, sides[rows])) == np.bincount(codes))[codes])
 
 
+def whitened_rows(basis: Basis, rows: Rows, columns: Ints, r_inverse: Floats) -> Floats:
+    """Q = XR⁻¹ for some columns, shaped (rows, columns), without holding X as well."""
+    positions = np.arange(len(basis.design))[rows]
+    q = np.empty((len(positions), len(columns)))
+    to_q = np.zeros((basis.design.width, len(columns)))
+    to_q[columns] = r_inverse
+
+    def fill(part: tuple[Rows, slice]) -> None:
+        np.matmul(basis.predict_block(part[0]).T, to_q, out=q[part[1]])
+
+    spans = parallel.spans(len(q), block_rows(basis.design.width))
+    parallel.for_each(fill, list(zip(pieces(rows, basis), spans, strict=False)))
+    return q
+
+
+class _Peak(NamedTuple):
+    coefficients: Floats
+    # Of the information matrix there.
+    r_inverse: Floats
+    linear: Floats
+
+
+def _own_maximum(
+    factor: RFactor, columns: Ints, response: Response, family: GlmFamily
+) -> _Peak | None:
+    """By our own Newton's method, on threads; None unless the maximum is a clear one."""
+    r_inverse = factor.inverse(columns)
+    q = whitened_rows(factor.basis, factor.rows, columns, r_inverse)
+    spans = parallel.spans(len(q), block_rows(len(columns)) // 4)
+
+    def grams(weights: Floats) -> Floats:
+        parts = parallel.in_threads(lambda s: (q[s].T * weights[:, None, s]) @ q[s], spans)
+        return np.asarray(sum(parts))
+
+    with np.errstate(all="ignore"):
+        # These columns are orthonormal under the weights, so least squares is one product.
+        start = response.weighted(_start_targets(response, family)) @ q
+        likelihood = Likelihood(family, q, response.values, q @ start + response.offset_at(), grams)
+        weights = response.weighted(np.ones((1, len(q))))
+        maxima = likelihood.maximise(weights)
+        linear = likelihood.linear_at(maxima.delta_beta)
+        (information,) = grams(likelihood.score_and_information(weights, linear)[1])
+    if not maxima.found[0] or is_near_singular(information, tolerances.RESAMPLE):
+        return None
+    coefficients = r_inverse @ (start + maxima.delta_beta[0])
+    return _Peak(
+        coefficients, r_inverse @ np.linalg.inv(np.linalg.cholesky(information).T), linear[0]
+    )
+
+
 def _maximum(
     x: Floats, response: Response, family: GlmFamily, basis: Basis, columns: Ints
 ) -> tuple[Floats, Floats]:
@@ -138,10 +194,14 @@ def _search(x: Floats, response: Response, family: GlmFamily) -> tuple[Floats, M
 
 
 def _start(x: Floats, response: Response, family: GlmFamily) -> Floats:
-    """Least squares on the link of values half way to their mean, which keeps the link finite."""
+    return np.asarray(np.linalg.lstsq(x.T @ x, x.T @ _start_targets(response, family))[0])
+
+
+def _start_targets(response: Response, family: GlmFamily) -> Floats:
+    """A search starts from least squares on these. Half way to their mean, links are finite."""
     y = response.values
-    targets = np.nan_to_num(family.link((y + y.mean()) / 2), posinf=20, neginf=-20)
-    return np.asarray(np.linalg.lstsq(x.T @ x, x.T @ (targets - response.offset_at()))[0])
+    links = np.nan_to_num(family.link((y + y.mean()) / 2), posinf=20, neginf=-20)
+    return links - response.offset_at()
 
 
 def _curvature(

@@ -118,7 +118,7 @@ class ModelSpec:
     def fit_columns(self, factor: RFactor, columns: Ints, from_rows: bool) -> Fit:
         """Without selection or a penalty. `from_rows` is as for `fit_least_squares`."""
         if isinstance(self.family, GlmFamily):
-            return fit_glm(factor, columns, self.family)
+            return fit_glm(factor, columns, self.family, from_rows)
         fit = least_squares.fit_least_squares(factor, columns, from_rows)
         if self.ar is None:
             return fit

@@ -13,6 +13,8 @@ ESTIMABLE = 1e-8
 ROUNDING = 1e-15
 # A variance under this share of the mean square is that of a constant column.
 CONSTANT = 1e-13
+# A GLM's fold has settled once no η has further to go. Log-odds must tie to 10 decimals in the AUC.
+SETTLED = 1e-12
 
 # Least eigenvalues. Cholesky stands in for QR in every fit that follows, so it must keep 12 digits.
 CHOLESKY = 1e-4
@@ -22,6 +24,8 @@ DOWNDATE = 1e-6
 RUNNING_SUMS = 1e-7
 # A replicate needs few digits, as its Monte Carlo error is far larger.
 RESAMPLE = 1e-8
+# A GLM's fold that keeps less of the information in some direction is near to separation.
+INFORMATION = 1e-4
 # An iteration corrects its own rounding, so its steps need only point the right way.
 ITERATION = 1e-12
 # An eigenvalue under this is zero, where a lost category says that one should be.

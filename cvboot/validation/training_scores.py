@@ -69,7 +69,7 @@ def training_scores(
             fits, rows, is_student and (metric.needs_spread or bool(observed.transform))
         )
     carried_back = (predictive.carried_back(observed.transform) for predictive in predictives)
-    return [_score(metric, predictive, observed.as_scored) for predictive in carried_back]
+    return [score_of(metric, predictive, observed.as_scored) for predictive in carried_back]
 
 
 def in_sample_metrics(fit: Fit) -> dict[Metric, float]:
@@ -78,7 +78,7 @@ def in_sample_metrics(fit: Fit) -> dict[Metric, float]:
         return {}
     (predictive,) = predict([fit], EVERY_ROW)
     metrics = [metric for metric in METRICS.values() if metric.is_reported_for(fit.family)]
-    return {metric: _score(metric, predictive, fit.basis.response) for metric in metrics}
+    return {metric: score_of(metric, predictive, fit.basis.response) for metric in metrics}
 
 
 def _one_step(fit: Fit, observed: Response) -> Predictive:
@@ -88,7 +88,7 @@ def _one_step(fit: Fit, observed: Response) -> Predictive:
     return Predictive.normal(mean, spread * np.sqrt(fit.rss / fit.n))
 
 
-def _score(metric: Metric, predictive: Predictive, observed: Response) -> float:
+def score_of(metric: Metric, predictive: Predictive, observed: Response) -> float:
     # A GLM has left out the rows of any category with only one outcome.
     is_fitted = ~np.isnan(predictive.location)
     if is_fitted.any() and not is_fitted.all():

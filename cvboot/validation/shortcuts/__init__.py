@@ -7,6 +7,7 @@ for a task that it does not suit. To add one, write its function and list it in 
 from collections.abc import Callable
 
 from cvboot.validation.shortcuts.downdates import by_downdates, by_shared_variables
+from cvboot.validation.shortcuts.glm_steps import by_glm_steps
 from cvboot.validation.shortcuts.running_sums import by_running_sums
 from cvboot.validation.task import Predicted, Task
 
@@ -15,5 +16,6 @@ Shortcut = Callable[[Task], Predicted | None]
 SHORTCUTS: tuple[Shortcut, ...] = (
     by_downdates,
     by_shared_variables,
+    by_glm_steps,
     by_running_sums,
 )
