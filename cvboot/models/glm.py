@@ -1,6 +1,7 @@
 """A GLM on some columns of a design, and what to do where its likelihood has no maximum."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,9 @@ from cvboot.formula.response import Response
 from cvboot.models import statsmodels_fits, tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit
-from cvboot.models.linalg import is_near_singular, qr_r
+from cvboot.models.linalg import is_near_singular, qr_r, unit_diagonal
 from cvboot.models.newton import Likelihood, Maxima
-from cvboot.models.r_factor import RFactor, block_rows, factorise, pieces
+from cvboot.models.r_factor import RFactor, factorise, pieces
 from cvboot.phrases import listing
 
 SEPARATION_HINT = (
@@ -25,6 +26,8 @@ SEPARATION_HINT = (
 )
 # At a maximum, a further Newton step moves no η by more than this share of 1 + |η|.
 _AT_MAXIMUM = 1e-6
+# Newton's method takes about six steps where all is well.
+_MOST_PLAIN_STEPS = 25
 # Clearing a term of blame for separation takes a fit, and only improves a message.
 _MOST_SEARCHES = 12
 
@@ -33,8 +36,8 @@ def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily, from_rows: bool) 
     """Rows of a category that has only one outcome are left out.
 
     Its coefficient would run to infinity and fit them exactly, so the others' maximum is the
-    likelihood's own limit. Without `from_rows`, statsmodels gets the rows only if our own search
-    finds no clear maximum.
+    likelihood's own limit. Without `from_rows`, statsmodels gets the rows only if plain Newton
+    steps find no clear maximum.
     """
     basis, whole_rank = factor.basis, factor.rank(columns)
     if basis.design.formula.has_intercept:
@@ -44,14 +47,10 @@ def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily, from_rows: bool) 
     rank = used.rank(columns) if pure.names else whole_rank
     if not len(rank.kept):
         raise NotEstimable("it has no terms")
-    response = basis.response[used.rows]
-    peak = None if from_rows else _own_maximum(used, rank.kept, response, family)
-    if peak is None:
-        x = basis.predict_block(used.rows)[rank.kept].T
-        estimates, r_inverse = _maximum(x, response, family, basis, rank.kept)
-        peak = _Peak(estimates, r_inverse, x @ estimates + response.offset_at())
+    peak = None if from_rows else _peak_by_blocks(used, rank.kept, family)
+    peak = peak or _peak_from_rows(used, rank.kept, family)
     coefficients = np.zeros(basis.design.width)
-    coefficients[rank.kept], r_inverse, linear = peak
+    coefficients[rank.kept] = peak.coefficients
     return Fit(
         basis,
         factor.n,
@@ -59,8 +58,8 @@ def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily, from_rows: bool) 
         coefficients,
         rank.null,
         family,
-        rss=-2 * float(response.weighted(family.log_kernel(response.values, linear)).sum()),
-        r_inverse=r_inverse,
+        rss=-2 * peak.log_kernel,
+        r_inverse=peak.r_inverse,
         aliased=whole_rank.dropped.tolist(),
         pure_categories=pure.names,
         unbounded=np.setdiff1d(whole_rank.kept, rank.kept).tolist(),
@@ -107,54 +106,66 @@ def _in_pure_cell(cells: CategoryCells, rows: Rows, sides: Floats) -> Ints:
     return np.asarray((np.abs(np.bincount(codes, sides[rows])) == np.bincount(codes))[codes])
 
 
-def whitened_rows(basis: Basis, rows: Rows, columns: Ints, r_inverse: Floats) -> Floats:
-    """Q = XR⁻¹ for some columns, shaped (rows, columns), without holding X as well."""
-    positions = np.arange(len(basis.design))[rows]
-    q = np.empty((len(positions), len(columns)))
-    to_q = np.zeros((basis.design.width, len(columns)))
-    to_q[columns] = r_inverse
-
-    def fill(part: tuple[Rows, slice]) -> None:
-        np.matmul(basis.predict_block(part[0]).T, to_q, out=q[part[1]])
-
-    spans = parallel.spans(len(q), block_rows(basis.design.width))
-    parallel.for_each(fill, list(zip(pieces(rows, basis), spans, strict=False)))
-    return q
-
-
 class _Peak(NamedTuple):
     coefficients: Floats
     # Of the information matrix there.
     r_inverse: Floats
-    linear: Floats
+    log_kernel: float
 
 
-def _own_maximum(
-    factor: RFactor, columns: Ints, response: Response, family: GlmFamily
-) -> _Peak | None:
-    """By our own Newton's method, on threads; None unless the maximum is a clear one."""
-    r_inverse = factor.inverse(columns)
-    q = whitened_rows(factor.basis, factor.rows, columns, r_inverse)
-    spans = parallel.spans(len(q), block_rows(len(columns)) // 4)
+def _peak_from_rows(factor: RFactor, columns: Ints, family: GlmFamily) -> _Peak:
+    basis, response = factor.basis, factor.basis.response[factor.rows]
+    x = basis.predict_block(factor.rows)[columns].T
+    coefficients, r_inverse = _maximum(x, response, family, basis, columns)
+    kernels = family.log_kernel(response.values, x @ coefficients + response.offset_at())
+    return _Peak(coefficients, r_inverse, float(response.weighted(kernels).sum()))
 
-    def grams(weights: Floats) -> Floats:
-        parts = parallel.in_threads(lambda s: (q[s].T * weights[:, None, s]) @ q[s], spans)
-        return np.asarray(sum(parts))
 
-    with np.errstate(all="ignore"):
-        # These columns are orthonormal under the weights, so least squares is one product.
-        start = response.weighted(_start_targets(response, family)) @ q
-        likelihood = Likelihood(family, q, response.values, q @ start + response.offset_at(), grams)
-        weights = response.weighted(np.ones((1, len(q))))
-        maxima = likelihood.maximise(weights)
-        linear = likelihood.linear_at(maxima.delta_beta)
-        (information,) = grams(likelihood.score_and_information(weights, linear)[1])
-    if not maxima.found[0] or is_near_singular(information, tolerances.RESAMPLE):
-        return None
-    coefficients = r_inverse @ (start + maxima.delta_beta[0])
-    return _Peak(
-        coefficients, r_inverse @ np.linalg.inv(np.linalg.cholesky(information).T), linear[0]
-    )
+def _peak_by_blocks(factor: RFactor, columns: Ints, family: GlmFamily) -> _Peak | None:
+    """By plain Newton steps, a block of rows at a time; None unless they reach a clear maximum.
+
+    Each step sums over Q = XR⁻¹, with the R of the step before. So the information matrix is near
+    the identity, and loses no digits however alike the columns are.
+    """
+    basis, blocks = factor.basis, pieces(factor.rows, factor.basis)
+    mean = float(basis.response.values[factor.rows].mean())
+    # With a row for every column of the design, so that no block need be cut down.
+    coefficients, step = np.zeros((2, basis.design.width))
+    r_inverse = np.zeros((basis.design.width, len(columns)))
+    r_inverse[columns] = factor.inverse(columns)
+
+    def sums(count: int, rows: Rows) -> tuple[Floats, Floats, float, bool]:
+        """A block's information, gradient and log kernel, and whether the last step was nil."""
+        x, response = basis.predict_block(rows), basis.response[rows]
+        with np.errstate(all="ignore"):
+            fitted = coefficients @ x + response.offset_at()
+            # The first step is from values of η that no coefficients need give.
+            linear = fitted if count else _start_links(response.values, mean, family)
+            scores, weights = map(
+                response.weighted, family.score_and_information(response.values, linear)
+            )
+            is_settled = count > 1 and _is_nil(step @ x, linear)
+            kernels = family.log_kernel(response.values, linear) if is_settled else np.zeros(1)
+            q = r_inverse.T @ x
+            gradient = q @ (scores + weights * (linear - fitted))
+            q *= np.sqrt(weights)
+            return q @ q.T, gradient, float(response.weighted(kernels).sum()), is_settled
+
+    for count in range(_MOST_PLAIN_STEPS):
+        parts = parallel.in_threads(partial(sums, count), blocks)
+        grams, gradients, kernels, are_settled = zip(*parts, strict=True)
+        information = sum(grams)
+        if is_near_singular(unit_diagonal(information), tolerances.ITERATION):
+            return None
+        whitening = np.linalg.inv(np.linalg.cholesky(information).T)
+        r_inverse = r_inverse @ whitening
+        step = r_inverse @ (sum(gradients) @ whitening)
+        coefficients = coefficients + step
+        if not _is_informed(r_inverse):
+            return None
+        if all(are_settled):
+            return _Peak(coefficients[columns], r_inverse[columns], sum(kernels))
+    return None
 
 
 def _maximum(
@@ -194,14 +205,14 @@ def _search(x: Floats, response: Response, family: GlmFamily) -> tuple[Floats, M
 
 
 def _start(x: Floats, response: Response, family: GlmFamily) -> Floats:
-    return np.asarray(np.linalg.lstsq(x.T @ x, x.T @ _start_targets(response, family))[0])
-
-
-def _start_targets(response: Response, family: GlmFamily) -> Floats:
-    """A search starts from least squares on these. Half way to their mean, links are finite."""
     y = response.values
-    links = np.nan_to_num(family.link((y + y.mean()) / 2), posinf=20, neginf=-20)
-    return links - response.offset_at()
+    targets = _start_links(y, float(y.mean()), family) - response.offset_at()
+    return np.asarray(np.linalg.lstsq(x.T @ x, x.T @ targets)[0])
+
+
+def _start_links(y: Floats, mean: float, family: GlmFamily) -> Floats:
+    """The link of values half way to their mean, which keeps it finite."""
+    return np.nan_to_num(family.link((y + mean) / 2), posinf=20, neginf=-20)
 
 
 def _curvature(
@@ -221,11 +232,16 @@ def _curvature(
         return np.eye(len(r)), False
     r_inverse = np.linalg.inv(r)
     changes = x @ (r_inverse @ (r_inverse.T @ (scores @ x)))
-    # Once a mean has rounded to its limit, its row no longer pulls, and a step can look nil.
-    is_informed = np.abs(r_inverse).max() < 1e6
-    return r_inverse, bool(
-        is_informed and (np.abs(changes) < _AT_MAXIMUM * (1 + np.abs(linear))).all()
-    )
+    return r_inverse, _is_informed(r_inverse) and _is_nil(changes, linear)
+
+
+def _is_nil(changes: Floats, linear: Floats) -> bool:
+    return bool((np.abs(changes) < _AT_MAXIMUM * (1 + np.abs(linear))).all())
+
+
+def _is_informed(r_inverse: Floats) -> bool:
+    """Once a mean has rounded to its limit, its row no longer pulls, and a step can look nil."""
+    return bool(np.abs(r_inverse).max() < 1e6)
 
 
 def _separating_terms(

@@ -72,7 +72,8 @@ class Likelihood:
             changes = (step @ self.x.T) * (own > 0)
             size = np.abs(changes).max(axis=1)
             is_settled = (np.abs(changes) <= _SETTLED * (1 + np.abs(linear))).all(axis=1)
-            is_endless = solution.ok & (size > 0.5) & suits_every_row(changes, sides)
+            is_endless = solution.ok & (size > 0.5)
+            is_endless[is_endless] = suits_every_row(changes[is_endless], sides)
             long = np.flatnonzero(size > 1)
             step[long] *= self._safe_share(own[long], linear[long], changes[long])[:, None]
             delta_beta[active] = step + delta_beta[active] * ~is_endless[:, None]

@@ -17,7 +17,6 @@ from cvboot.arrays import EVERY_ROW, Floats, Ints, Rows
 from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit, predict
-from cvboot.models.glm import whitened_rows
 from cvboot.models.r_factor import block_rows
 
 # A tile of points by rows stays in cache.
@@ -43,9 +42,15 @@ class FittedRows:
     @classmethod
     def of(cls, fit: Fit) -> tuple["FittedRows", Floats]:
         """With the fit's own predictions of η, which are NaN where it makes none."""
-        assert isinstance(fit.family, GlmFamily) and fit.r_inverse is not None
-        response, location = fit.basis.response, predict([fit], EVERY_ROW)[0].location
-        q = whitened_rows(fit.basis, EVERY_ROW, fit.columns, fit.r_inverse)
+        basis, r_inverse = fit.basis, fit.r_inverse
+        assert isinstance(fit.family, GlmFamily) and r_inverse is not None
+        response, location = basis.response, predict([fit], EVERY_ROW)[0].location
+        q = np.empty((len(response), len(fit.columns)))
+
+        def fill(span: slice) -> None:
+            np.matmul(basis.predict_block(span)[fit.columns].T, r_inverse, out=q[span])
+
+        parallel.for_each(fill, parallel.spans(len(q), block_rows(basis.design.width)))
         q[np.isnan(location)] = 0
         linear = np.nan_to_num(location)
         return cls(fit.family, q, response.values, linear, response.weights), location

@@ -61,7 +61,8 @@ class _Solver:
             steps = _times(inverses, gradients)
             deltas[active] += steps
             sizes = reach(steps)
-            # The share of a step that is still to go: as last time, or as the information has moved.
+            # What is left, as a share of this step: steps shrink about as fast as last time, and
+            # no faster than the information has changed.
             rates = np.fmin(1, np.maximum(sizes / last_sizes, reach(deltas[active])))
             found[active] = sizes * rates <= tolerances.SETTLED
             # Under separation the information runs out, and the steps never do.
@@ -134,7 +135,7 @@ class _Solver:
         return rows, q
 
     def _is_peak(self, fold: int, delta: Floats) -> bool:
-        """Far along a direction of separation the gradient is nil too, but so is the information."""
+        """Far out under separation the gradient is nil too, but so is the information."""
         train, total = self.folds.train(fold), np.zeros((len(delta), len(delta)))
         for span in parallel.spans(len(train), block_rows(len(delta))):
             q = self.rows.q.take(train[span], axis=0)
