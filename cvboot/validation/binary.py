@@ -22,8 +22,7 @@ def pools_runs(observed: Response, sizes: Ints) -> bool:
     """Whether no run has a pair of its own, as in leave-one-out, so that all count as one."""
     if sizes.max(initial=0) <= 1:
         return True
-    runs = np.repeat(np.arange(len(sizes)), sizes)
-    yes, no = (np.bincount(runs, mass) for mass in _outcomes(observed))
+    yes, no = (_run_sums(mass, sizes[sizes > 0]) for mass in _outcomes(observed))
     return not (yes * no).any()
 
 
@@ -32,39 +31,48 @@ def _outcomes(observed: Response) -> tuple[Floats, Floats]:
     return observed.weighted(observed.values), observed.weighted(1 - observed.values)
 
 
-def _runs(observed: Response, sizes: Ints) -> Ints:
-    if pools_runs(observed, sizes):
-        return np.zeros(len(observed), np.intp)
-    return np.repeat(np.arange(len(sizes)), sizes)
+def _paired_sizes(observed: Response, sizes: Ints) -> Ints:
+    """Of the runs within which rows are paired. None is empty."""
+    return np.array([len(observed)]) if pools_runs(observed, sizes) else sizes[sizes > 0]
+
+
+def _run_sums(values: Floats, sizes: Ints) -> Floats:
+    return np.add.reduceat(values, np.cumsum(sizes) - sizes) if len(values) else np.zeros(1)
 
 
 def pair_counts(observed: Response, sizes: Ints) -> Floats:
     """The number of pairs that each row is in."""
-    runs, (yes, no) = _runs(observed, sizes), _outcomes(observed)
-    return np.asarray(yes * np.bincount(runs, no)[runs] + no * np.bincount(runs, yes)[runs])
+    return _pair_counts(*_outcomes(observed), _paired_sizes(observed, sizes))
+
+
+def _pair_counts(yes: Floats, no: Floats, sizes: Ints) -> Floats:
+    all_yes, all_no = (np.repeat(_run_sums(mass, sizes), sizes) for mass in (yes, no))
+    return yes * all_no + no * all_yes
 
 
 def ordered_shares(log_odds: Floats, observed: Response, sizes: Ints) -> Floats:
     """The share of each row's pairs in which the yes has the higher log-odds; ties count half."""
     if np.isnan(log_odds).any():
         return np.full(len(observed), np.nan)
-    runs, (yes, no) = _runs(observed, sizes), _outcomes(observed)
-    # Each row's place among the distinct (run, log-odds). Runs are in order already.
-    scores = log_odds.round(_DECIMALS)
+    sizes, scores = _paired_sizes(observed, sizes), log_odds.round(_DECIMALS)
+    runs = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
     order = np.argsort(scores)
-    order = order[np.argsort(runs[order].astype(np.min_scalar_type(runs[-1])), kind="stable")]
-    places = np.empty(len(order), np.intp)
-    places[order] = np.cumsum(np.append(False, (np.diff(scores[order]) != 0) | (np.diff(runs) > 0)))
+    order = order[np.argsort(runs[order], kind="stable")]
+    # From here on, rows are in order of log-odds within each run.
+    yes, no = (mass[order] for mass in _outcomes(observed))
+    is_last = np.append((np.diff(scores[order]) != 0) | (np.diff(runs) > 0), True)
+    ties = np.diff(np.flatnonzero(is_last), prepend=-1)
 
     def below(mass: Floats) -> Floats:
         """Within each row's run, with half of those that tie."""
-        at_place, in_run = np.bincount(places, mass), np.bincount(runs, mass)
-        earlier_runs = np.cumsum(in_run) - in_run
-        return np.asarray((np.cumsum(at_place) - at_place / 2)[places] - earlier_runs[runs])
+        tied, in_run = _run_sums(mass, ties), _run_sums(mass, sizes)
+        earlier_runs = np.repeat(np.cumsum(in_run) - in_run, sizes)
+        return np.repeat(np.cumsum(tied) - tied / 2, ties) - earlier_runs
 
-    right = yes * below(no) + no * (np.bincount(runs, yes)[runs] - below(yes))
-    pairs = pair_counts(observed, sizes)
-    return right / np.where(pairs > 0, pairs, 1)
+    right = yes * below(no) + no * (np.repeat(_run_sums(yes, sizes), sizes) - below(yes))
+    pairs, shares = _pair_counts(yes, no, sizes), np.empty(len(order))
+    shares[order] = right / np.where(pairs > 0, pairs, 1)
+    return shares
 
 
 def calibration_slope(predictive: Predictive, observed: Response) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvboot import diagnostics, options
-from cvboot.arrays import EVERY_ROW, Bools, Ints
+from cvboot.arrays import Bools, Ints
 from cvboot.diagnostics import Diagnostic
 from cvboot.errors import NotEstimable
 from cvboot.formula.model_frame import ModelFrame
@@ -16,9 +16,10 @@ from cvboot.models.penalties import PENALTIES
 from cvboot.models.spec import Attempt, ModelSpec
 from cvboot.splits.folds import Folds, offsets
 from cvboot.validation.held_out import predict_held_out
+from cvboot.validation.metrics import Metric
 from cvboot.validation.results import ModelResult, Repeat
 from cvboot.validation.task import FoldTask, HeldOut, Scoring
-from cvboot.validation.training_scores import in_sample_metrics, training_scores
+from cvboot.validation.training_scores import in_sample_scores
 from cvboot.validation.unseen import find_unseen
 
 
@@ -78,9 +79,9 @@ def fitted_by_path(candidates: Sequence[Candidate]) -> dict[DegreePath, list[Can
 
 def unscored_results(candidates: Sequence[Candidate], scoring: Scoring) -> list[ModelResult]:
     """What the fits to all rows say, before any row is held out."""
-    in_sample: dict[Candidate, float] = {}
+    in_sample: dict[Candidate, tuple[float, dict[Metric, float]]] = {}
     for path, members in fitted_by_path(candidates).items():
-        scores = training_scores(scoring.metric, path.fitted, EVERY_ROW, scoring.is_student)
+        scores = in_sample_scores(scoring.metric, path.fitted, scoring.is_student)
         in_sample.update(zip(members, scores, strict=True))
     results = []
     for candidate in candidates:
@@ -95,13 +96,13 @@ def unscored_results(candidates: Sequence[Candidate], scoring: Scoring) -> list[
         if isinstance(fit, NotEstimable):
             results.append(replace(result, failure=fit))
         else:
-            score, size = in_sample[candidate], fit.n_parameters
+            score, metrics = in_sample[candidate]
             results.append(
                 replace(
                     result,
                     in_sample=score,
-                    in_sample_metrics=in_sample_metrics(fit),
-                    n_parameters=size,
+                    in_sample_metrics=metrics,
+                    n_parameters=fit.n_parameters,
                     summary=fit.summary(),
                 )
             )

@@ -22,10 +22,9 @@ from cvboot.validation.metrics import metrics_of
 from cvboot.validation.nested import choose_in_folds
 from cvboot.validation.results import FoldScores, ModelResult, NestedResult, Predictions, Repeat
 from cvboot.validation.task import HeldOut, Scoring
+from cvboot.validation.training_scores import for_scores
 
 _NESTED = "the nested choice"
-# Fewer held-out rows than this are scored before a thread could start.
-_WORTH_THREADS = 20_000
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def evaluate(
         pure |= dict.fromkeys(found.pure)
         accumulator.start(found.repeat)
         models = list(found.models.items())
-        spread = parallel.in_threads if len(folds.rows) > _WORTH_THREADS else parallel.in_place
+        spread = for_scores(len(folds.rows))
         losses = spread(lambda model: accumulator.add(model[0], model[1].predictive), models)
         for (candidate, held), mean_losses in zip(models, losses, strict=True):
             records[candidate].add(found.repeat, held, mean_losses, scoring)

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from cvboot import parallel
 from cvboot.arrays import EVERY_ROW, Floats, Ints, Rows
 from cvboot.formula.response import Response
 from cvboot.models.fit import Fit, predict
 from cvboot.models.predictive import Predictive
 from cvboot.validation.metrics import METRICS, Metric, Number
+
+# Fewer rows than this are scored before a thread could start.
+_WORTH_THREADS = 20_000
 
 # Sums some values, one for each row, over each of some training sets.
 Summer = Callable[[Floats], Floats]
@@ -72,13 +77,26 @@ def training_scores(
     return [score_of(metric, predictive, observed.as_scored) for predictive in carried_back]
 
 
-def in_sample_metrics(fit: Fit) -> dict[Metric, float]:
-    """For a yes or no, every metric that a report shows; otherwise none."""
-    if not fit.family.support.is_binary:
-        return {}
-    (predictive,) = predict([fit], EVERY_ROW)
-    metrics = [metric for metric in METRICS.values() if metric.is_reported_for(fit.family)]
-    return {metric: score_of(metric, predictive, fit.basis.response) for metric in metrics}
+def in_sample_scores(
+    metric: Metric, fits: Sequence[Fit], is_student: bool
+) -> list[tuple[float, dict[Metric, float]]]:
+    """Each fit's score on all rows and, for a yes or no, every metric that a report shows."""
+    family, observed = fits[0].family, fits[0].basis.response
+    if not family.support.is_binary:
+        return [(score, {}) for score in training_scores(metric, fits, EVERY_ROW, is_student)]
+    shown = [each for each in METRICS.values() if each.is_reported_for(family)]
+    metrics, spread = list(dict.fromkeys([*shown, metric])), for_scores(len(observed))
+    results = []
+    for predictive in predict(fits, EVERY_ROW):
+        values = spread(partial(score_of, predictive=predictive, observed=observed), metrics)
+        scores = dict(zip(metrics, values, strict=True))
+        results.append((scores[metric], {each: scores[each] for each in shown}))
+    return results
+
+
+def for_scores(rows: int) -> parallel.Mapper:
+    """The mapper that suits scoring so many rows."""
+    return parallel.in_threads if rows > _WORTH_THREADS else parallel.in_place
 
 
 def _one_step(fit: Fit, observed: Response) -> Predictive:
@@ -89,7 +107,7 @@ def _one_step(fit: Fit, observed: Response) -> Predictive:
 
 
 def score_of(metric: Metric, predictive: Predictive, observed: Response) -> float:
-    # A GLM has left out the rows of any category with only one outcome.
+    """On the rows that have a prediction: a GLM leaves out any category with only one outcome."""
     is_fitted = ~np.isnan(predictive.location)
     if is_fitted.any() and not is_fitted.all():
         predictive, observed = predictive[is_fitted], observed[is_fitted]

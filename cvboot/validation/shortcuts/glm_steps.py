@@ -1,5 +1,6 @@
 """An unpenalised GLM on folds, from the fit to all rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +12,9 @@ from cvboot.models.predictive import Predictive
 from cvboot.models.r_factor import block_rows
 from cvboot.models.shortcuts.gradients import FittedRows
 from cvboot.models.shortcuts.quasi_newton import fold_maxima
-from cvboot.validation.task import FoldTask, HeldOut, Predicted, Task
-from cvboot.validation.training_scores import score_of
-
-# Fewer rows than this are scored before a thread could start.
-_WORTH_THREADS = 20_000
+from cvboot.splits.folds import Folds
+from cvboot.validation.task import FoldTask, HeldOut, Predicted, Scoring, Task
+from cvboot.validation.training_scores import for_scores, score_of
 
 
 def by_glm_steps(task: Task) -> Predicted | None:
@@ -24,10 +23,15 @@ def by_glm_steps(task: Task) -> Predicted | None:
     is_fixed = not (spec.family.is_least_squares or spec.chooses or design.is_learned)
     if not (isinstance(task, FoldTask) and is_fixed):
         return None
-    held, is_sure = [], task.has_test_rows
+    return stepped(task.path.fitted, task.folds, task.scoring)
+
+
+def stepped(fits: Sequence[Fit], folds: Folds, scoring: Scoring) -> Predicted:
+    """From each model's fit to all rows."""
+    held, is_sure = [], folds.test_sizes > 0
     # A fold is refitted for every model or for none, so the likeliest to fail goes first.
-    for fit in reversed(task.path.fitted):
-        model, is_sure = _held_out(task, fit, np.flatnonzero(is_sure))
+    for fit in reversed(fits):
+        model, is_sure = _held_out(fit, folds, scoring, np.flatnonzero(is_sure))
         held.append(model)
     for model in held:
         for fold in np.flatnonzero(~is_sure).tolist():
@@ -36,9 +40,8 @@ def by_glm_steps(task: Task) -> Predicted | None:
     return held[::-1], ~is_sure
 
 
-def _held_out(task: FoldTask, fit: Fit, wanted: Ints) -> tuple[HeldOut, Bools]:
+def _held_out(fit: Fit, folds: Folds, scoring: Scoring, wanted: Ints) -> tuple[HeldOut, Bools]:
     """One model on the `wanted` folds, and which of all the folds it is sure of."""
-    folds, scoring = task.folds, task.scoring
     rows, location = FittedRows.of(fit)
     deltas, is_sure = fold_maxima(rows, folds, wanted)
     deltas[~is_sure] = 0
@@ -57,8 +60,7 @@ def _held_out(task: FoldTask, fit: Fit, wanted: Ints) -> tuple[HeldOut, Bools]:
     parallel.for_each(predict, parallel.spans(len(predicted), block_rows(rows.width)))
     held = HeldOut(Predictive(fit.family, predicted), np.full(len(folds), np.nan))
     if scoring.keeps_train_scores:
-        spread = parallel.in_threads if folds.n_rows > _WORTH_THREADS else parallel.in_place
-        held.train_scores[sure] = list(spread(training_score, sure, "Folds"))
+        held.train_scores[sure] = list(for_scores(folds.n_rows)(training_score, sure, "Folds"))
     if scoring.keeps_parameters:
         held.summaries = {fold: _moved(fit, deltas[fold]).summary() for fold in sure}
     with_pure_rows = np.unique(fold_of[np.isnan(predicted)]).tolist()
