@@ -15,7 +15,7 @@ Shortcut = Callable[[Task], Predicted | None]
 
 SHORTCUTS: tuple[Shortcut, ...] = (
     by_downdates,
-    by_shared_variables,
     by_glm_steps,
+    by_shared_variables,
     by_running_sums,
 )

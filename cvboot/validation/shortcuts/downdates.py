@@ -14,6 +14,7 @@ from cvboot.models.fit import Fit
 from cvboot.models.r_factor import RFactor, factorise
 from cvboot.models.shortcuts.downdate import downdate
 from cvboot.splits.folds import Folds
+from cvboot.validation.shortcuts.glm_steps import stepped
 from cvboot.validation.task import FoldTask, HeldOut, Predicted, Scoring, Task
 from cvboot.validation.training_scores import TrainingSets, follows_from_rss, training_scores
 
@@ -63,7 +64,7 @@ def _downdated(
 def by_shared_variables(task: Task) -> Predicted | None:
     """Leave-one-out that learns: a downdate for each set of rows that leave the same variables."""
     path, design = task.path, task.path.design
-    if not (isinstance(task, FoldTask) and path.spec.is_plain_least_squares and path.factor):
+    if not (isinstance(task, FoldTask) and not path.spec.chooses and path.factor):
         return None
     folds = task.folds
     if len(folds) < len(folds.rows):
@@ -81,11 +82,15 @@ def by_shared_variables(task: Task) -> Predicted | None:
             continue
         factor, fits = shared
         own = Folds(folds.n_rows, folds.rows[members], np.arange(len(members) + 1))
-        parts, unsure[members] = _downdated(factor, fits, own, task.scoring, None)
+        if path.spec.family.is_least_squares:
+            parts, unsure[members] = _downdated(factor, fits, own, task.scoring, None)
+        else:
+            parts, unsure[members] = stepped(fits, own, task.scoring)
         for model, part in zip(held, parts, strict=True):
             model.predictive[slots] = part.predictive
             model.train_scores[members] = part.train_scores
             model.summaries |= {int(members[at]): each for at, each in part.summaries.items()}
+            model.pure_categories |= {int(members[at]): c for at, c in part.pure_categories.items()}
     return held, unsure
 
 
