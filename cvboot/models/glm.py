@@ -11,14 +11,14 @@ from cvboot.arrays import Floats, Ints, Rows
 from cvboot.errors import NotEstimable
 from cvboot.formula.cells import CategoryCells
 from cvboot.formula.columns import INTERCEPT, term_name
-from cvboot.formula.design import Basis
+from cvboot.formula.design import Basis, pieces
 from cvboot.formula.response import Response
 from cvboot.models import statsmodels_fits, tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit
 from cvboot.models.linalg import is_near_singular, qr_r, unit_diagonal
 from cvboot.models.newton import Likelihood, Maxima
-from cvboot.models.r_factor import RFactor, factorise, pieces
+from cvboot.models.r_factor import RFactor, factorise
 from cvboot.phrases import listing
 
 SEPARATION_HINT = (

@@ -14,10 +14,10 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import EVERY_ROW, Floats, Ints, Rows
+from cvboot.formula.design import block_rows
 from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit, predict
-from cvboot.models.r_factor import block_rows
 
 # A tile of points by rows stays in cache.
 _TILE_VALUES = 2**16

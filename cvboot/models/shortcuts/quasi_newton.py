@@ -14,9 +14,9 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
+from cvboot.formula.design import block_rows
 from cvboot.models import tolerances
 from cvboot.models.linalg import is_near_singular, solve_grams
-from cvboot.models.r_factor import block_rows
 from cvboot.models.shortcuts.gradients import Expansion, FittedRows
 from cvboot.splits.folds import Folds
 

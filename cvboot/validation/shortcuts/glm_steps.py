@@ -7,9 +7,9 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
+from cvboot.formula.design import block_rows
 from cvboot.models.fit import Fit
 from cvboot.models.predictive import Predictive
-from cvboot.models.r_factor import block_rows
 from cvboot.models.shortcuts.gradients import FittedRows
 from cvboot.models.shortcuts.quasi_newton import fold_maxima
 from cvboot.splits.folds import Folds
