@@ -17,6 +17,8 @@ from cvboot.models.predictive import Predictive
 from cvboot.validation import binary
 
 Number = Floats | float
+# A probability of exactly a half counts as a no, on whichever side rounding has left it.
+_ABOVE_HALF = 0.5 + 1e-10
 
 
 @dataclass(frozen=True)
@@ -204,7 +206,7 @@ class ErrorRate(BinaryMetric):
     @staticmethod
     def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
         mean, y = predictive.mean, observed.values
-        return np.where(np.isnan(mean), np.nan, np.where(mean > 0.5, 1 - y, y))
+        return np.where(np.isnan(mean), np.nan, np.where(mean > _ABOVE_HALF, 1 - y, y))
 
     def sensitivity(self, mean: float) -> float:
         return mean / 2

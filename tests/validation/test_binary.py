@@ -72,3 +72,11 @@ def test_a_frequency_table_is_named():
     table = DATA.groupby(["arm", "fold", "sick"]).size().reset_index(name="n")
     result = answer('cv - "sick ~ arm" --family binomial --weights n', table)
     assert "weights_as_counts" in [warning["code"] for warning in result["warnings"]]
+
+
+@pytest.mark.parametrize("refit", ["", "--refit"])
+def test_a_probability_of_exactly_a_half_counts_as_a_no(refit):
+    """Without one of its yeses a level is at a half, and without a no it is above."""
+    data = {"y": [1, 1, 1, 0, 0] * 6, "g": np.repeat(list("abcdef"), 5)}
+    (model,) = answer(f'loocv - "y ~ g" --family binomial {refit}', data)["models"]
+    assert model["metrics"]["error_rate"] == 1
