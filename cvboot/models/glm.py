@@ -26,6 +26,8 @@ SEPARATION_HINT = (
 )
 # At a maximum, a further Newton step moves no η by more than this share of 1 + |η|.
 _AT_MAXIMUM = 1e-6
+# A mean this near to its limit has no pull, even on a far row.
+_AT_LIMIT = 1e-30
 # Newton's method takes about six steps where all is well.
 _MOST_PLAIN_STEPS = 25
 # Clearing a term of blame for separation takes a fit, and only improves a message.
@@ -154,7 +156,7 @@ def _peak_by_blocks(factor: RFactor, columns: Ints, family: GlmFamily) -> _Peak 
     for count in range(_MOST_PLAIN_STEPS):
         parts = parallel.in_threads(partial(sums, count), blocks)
         grams, gradients, kernels, are_settled = zip(*parts, strict=True)
-        information = sum(grams)
+        information = np.asarray(sum(grams))
         if is_near_singular(unit_diagonal(information), tolerances.ITERATION):
             return None
         whitening = np.linalg.inv(np.linalg.cholesky(information).T)
@@ -184,14 +186,23 @@ def _maximum(
         start, own = _search(x, response, family)
         if own.separated[0]:
             raise separation(family, _separating_terms(x, response, family, basis, columns))
-        if own.found[0]:
-            # A mean that has rounded to its limit adds nothing, and is 0/0 to statsmodels.
-            means = family.mean(x @ start + response.offset_at())
-            rows = np.flatnonzero((family.variance(means) > 0) | (means != response.values))
-            coefficients, converged = statsmodels_fits.glm(x[rows], response[rows], family, start)
-            if converged and np.isfinite(coefficients).all():
-                return coefficients, _curvature(x, response, family, coefficients)[0]
+        if own.found[0] and (polished := _from_near(x, response, family, start)) is not None:
+            return polished, _curvature(x, response, family, polished)[0]
     raise NotEstimable("the fit did not converge")
+
+
+def _from_near(x: Floats, response: Response, family: GlmFamily, start: Floats) -> Floats | None:
+    """statsmodels' coefficients from a `start` at the maximum; None if it does not converge."""
+    # A mean at its limit adds nothing, and is 0/0 to statsmodels.
+    means = family.mean(x @ start + response.offset_at())
+    pulls = np.maximum(family.variance(means), np.abs(means - response.values))
+    rows = np.flatnonzero(pulls > _AT_LIMIT)
+    # It waits for the coefficients to stop changing, which those of alike columns never do.
+    r_inverse, _ = _curvature(x, response, family, start)
+    effects, converged = statsmodels_fits.glm(
+        x[rows] @ r_inverse, response[rows], family, np.linalg.solve(r_inverse, start)
+    )
+    return r_inverse @ effects if converged and np.isfinite(effects).all() else None
 
 
 def _search(x: Floats, response: Response, family: GlmFamily) -> tuple[Floats, Maxima]:

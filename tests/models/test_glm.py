@@ -109,3 +109,10 @@ def test_a_far_zero_count_changes_nothing(far):
     assert [each["estimate"] for each in found] == pytest.approx(expected, rel=1e-7)
     assert found[1]["failed"] == 0
     assert estimates('cv - "visits ~ x" --family poisson', data)[0] < 2
+
+
+@pytest.mark.parametrize("name", RESPONSES)
+def test_nearly_collinear_columns_fit_as_well_as_their_span(name):
+    command = f'cv - "{RESPONSES[name]} ~ z + w" --family {name} -k 3 --refit'
+    found = estimates(command, DATA.assign(w=DATA.z + 1e-7 * DATA.w))
+    assert found == pytest.approx(estimates(command, DATA))
