@@ -22,7 +22,8 @@ from cvboot.models.fit import Fit, predict
 # A tile of points by rows stays in cache.
 _TILE_VALUES = 2**16
 _TILE_POINTS = 32
-_MOST_DEGREE = 8
+# Up to here, a logistic score's next derivative is within 5 times its first.
+_MOST_DEGREE = 6
 # An expansion with more coefficients than this would be slow to set up, and large.
 _MOST_COEFFICIENTS = 2**20
 

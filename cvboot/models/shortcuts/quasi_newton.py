@@ -16,22 +16,25 @@ from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
 from cvboot.formula.design import block_rows
 from cvboot.models import tolerances
-from cvboot.models.linalg import is_near_singular, solve_grams
+from cvboot.models.linalg import solve_grams
 from cvboot.models.shortcuts.gradients import Expansion, FittedRows
 from cvboot.splits.folds import Folds
 
 _MOST_STEPS = 60
 _MOST_FOLDS_AT_ONCE = 2048
-# While no η has moved further than this, every row keeps a good share of its information.
+# While no η has moved further than this, each row's score and information keep their size.
 _NEAR = 2.0
+# Past that, a maximum is checked to this precision in η.
+_NIL = 100 * tolerances.SETTLED
 
 
 def fold_maxima(rows: FittedRows, folds: Folds, wanted: Ints) -> tuple[Floats, Bools]:
     """Each fold's δ, (folds, p), and whether it is at a maximum. Only the `wanted` can be."""
     deltas, found = np.zeros((len(folds), rows.width)), np.zeros(len(folds), bool)
-    # A row's pull on δ is its q times its score.
+    # A row pulls on δ with its q times its score.
     of_q = np.concatenate(list(parallel.in_threads(lambda s: rows.reach(rows.q[s]), rows.spans)))
-    reaches = np.bincount(folds.fold_of, (of_q * np.abs(rows.scores))[folds.rows], len(folds))
+    pulls = (of_q * np.abs(rows.scores))[folds.rows]
+    reaches = np.bincount(folds.fold_of, pulls, len(folds)).astype(float)
     solver = _Solver(rows, folds, Expansion.if_cheaper(rows, reaches[wanted]))
     # Folds of a batch are padded to one size.
     by_size = wanted[np.argsort(folds.sizes[wanted], kind="stable")]
@@ -54,9 +57,9 @@ class _Solver:
         reach = self.rows.reach
         deltas, found = np.zeros((len(batch), self.rows.width)), np.zeros(len(batch), bool)
         inverses, ok = self._first_inverses(batch)
-        gradients = self._first_gradient - self._withheld_gradients(batch, deltas)
+        gradients: Floats = self._first_gradient - self._withheld_gradients(batch, deltas)
         active, inverses, gradients = np.flatnonzero(ok), inverses[ok], gradients[ok]
-        last_sizes = np.zeros(len(active))
+        last_sizes: Floats = np.zeros(len(active))
         for _ in range(_MOST_STEPS):
             steps = _times(inverses, gradients)
             deltas[active] += steps
@@ -135,12 +138,21 @@ class _Solver:
         return rows, q
 
     def _is_peak(self, fold: int, delta: Floats) -> bool:
-        """Far out under separation the gradient is nil too, but so is the information."""
-        train, total = self.folds.train(fold), np.zeros((len(delta), len(delta)))
-        for span in parallel.spans(len(train), block_rows(len(delta))):
-            q = self.rows.q.take(train[span], axis=0)
-            total += (q.T * self.rows.score_and_information(train[span], q @ delta)[1]) @ q
-        return not is_near_singular(total, tolerances.INFORMATION)
+        """By a Newton step on the training rows alone, which must be nil.
+
+        Far from the whole fit, steps can also stop where separation has left no information, or
+        where a withheld row's score has grown so large that subtracting it leaves only rounding.
+        """
+        train, p = self.folds.train(fold), self.rows.width
+        gradient, gram = np.zeros(p), np.zeros((p, p))
+        with np.errstate(all="ignore"):
+            for span in parallel.spans(len(train), block_rows(p)):
+                q = self.rows.q.take(train[span], axis=0)
+                scores, information = self.rows.score_and_information(train[span], q @ delta)
+                gradient += scores @ q
+                gram += (q.T * information) @ q
+            step = solve_grams(gram[None], gradient[None], tolerances.INFORMATION)
+            return bool(step.ok[0] and self.rows.reach(step.coefficients[0]) < _NIL)
 
 
 def _bfgs_update(inverses: Floats, steps: Floats, falls: Floats) -> Floats:
