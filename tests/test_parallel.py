@@ -13,7 +13,9 @@ from tests.support import ar_series, mixed_data
 
 DATA = mixed_data()
 RUNS = {
-    "a GLM": lambda **more: cvboot.loocv(DATA, "sick ~ x + z", family="binomial", **more),
+    "a GLM": lambda **more: cvboot.loocv(
+        DATA, "sick ~ x + z", family="binomial", refit=True, **more
+    ),
     "fits that fail": lambda **more: cvboot.loocv(
         DATA.assign(w=DATA.index == 3).astype({"w": float}),
         ["y ~ x", "y ~ x + w"],
@@ -68,7 +70,7 @@ def test_a_cpu_quota_limits_the_threads():
 def test_refits_run_on_a_dask_cluster():
     from distributed import Client
 
-    expected = RUNS["a GLM"](refit=True).to_dict()
+    expected = RUNS["a GLM"]().to_dict()
     local = {
         "host": "127.0.0.1",
         "dashboard_address": None,
@@ -76,7 +78,7 @@ def test_refits_run_on_a_dask_cluster():
     }
     with Client(n_workers=1, threads_per_worker=2, **local) as client:
         with joblib.parallel_config(backend="dask"):
-            found = RUNS["a GLM"](refit=True).to_dict()
+            found = RUNS["a GLM"]().to_dict()
         (executed,) = client.run(lambda dask_worker: dask_worker.state.executed_count).values()
     assert executed > 0
     assert found == expected

@@ -62,7 +62,7 @@ def _downdated(
 
 
 def by_shared_variables(task: Task) -> Predicted | None:
-    """Leave-one-out that learns: a downdate for each set of rows that leave the same variables."""
+    """Leave-one-out that learns: one fit for each set of rows that leave the same variables."""
     path, design = task.path, task.path.design
     if not (isinstance(task, FoldTask) and not path.spec.chooses and path.factor):
         return None

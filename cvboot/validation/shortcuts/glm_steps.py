@@ -18,7 +18,7 @@ from cvboot.validation.training_scores import for_scores, score_of
 
 
 def by_glm_steps(task: Task) -> Predicted | None:
-    """A fold that loses a category, or leaves one a single outcome, does not settle."""
+    """Any folds. One that loses a category, or leaves one a single outcome, is left unsure."""
     spec, design = task.path.spec, task.path.design
     is_fixed = not (spec.family.is_least_squares or spec.chooses or design.is_learned)
     if not (isinstance(task, FoldTask) and is_fixed and task.path.factor):
