@@ -29,6 +29,8 @@ NULL = 1e-13
 
 # A difference of sums is worked out again if it is less than this share of them.
 CANCELLATION = 1e-6
+# An error this small in 1/df moves the ends of a t interval by about that share of its width.
+RECIPROCAL_DF = 1e-5
 # A row whose leverage is this near to 1 is fitted exactly, and has no residual to inflate.
 ONE_MINUS_H = 1e-6
 # Whitening leaves a column with less than this share new as it is, or it would hide the loss.

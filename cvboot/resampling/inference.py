@@ -112,8 +112,7 @@ class Inference:
             family if at >= regression.at_points.start and isinstance(family, GlmFamily) else None
         )
         if kind is IntervalKind.JACKKNIFE:
-            spread = self._jackknife.spread(regression.q_targets[at])
-            nested = _from_spread(float(regression.linear_estimates[at]), spread)
+            nested = _from_spread(float(regression.linear_estimates[at]), self._spreads[at])
         elif kind is IntervalKind.STUDENT and link:
             with np.errstate(all="ignore"):
                 linear = link.link(self.replicates.values[:, at])
@@ -161,7 +160,7 @@ class Inference:
         multiples = stat.slopes(estimates, np.where(steps > 0, steps, 1))
         if not np.isfinite(multiples).all() or not multiples.any():
             return Spread(math.nan)
-        return self._jackknife.spread(multiples @ regression.q_targets[used])
+        return self._jackknife.spreads(multiples[None] @ regression.q_targets[used])[0]
 
     def _from_replicates(self, at: int, kind: IntervalKind) -> NestedIntervals:
         """Of this kind if it is defined, and otherwise of the next best."""
@@ -207,6 +206,10 @@ class Inference:
     @cached_property
     def _jackknife(self) -> RegressionJackknife:
         return RegressionJackknife(self._regression, self._resampler.scheme.units)
+
+    @cached_property
+    def _spreads(self) -> list[Spread]:
+        return self._jackknife.spreads(self._regression.q_targets)
 
     @cached_property
     def _left_out(self) -> tuple[Floats, Ints | None]:

@@ -1,17 +1,22 @@
 """The adjusted jackknife: the SE and the df of a linear estimate, from leaving out each unit."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from cvboot import parallel
 from cvboot.arrays import Floats, Ints
 from cvboot.models import tolerances
 from cvboot.resampling.moments import Sample
 from cvboot.resampling.regression import Regression
 from cvboot.splits.units import Units
+
+_VALUES_AT_ONCE = 2**21
+# Past so many cells of Q, the exact df of each target take longer than is worth it.
+_MOST_EXACT_CELLS = 2**19
 
 
 @dataclass(frozen=True)
@@ -32,40 +37,88 @@ class RegressionJackknife:
     regression: Regression
     units: Units
 
-    def spread(self, target: Floats) -> Spread:
-        """Of cᵀβ, for a (width,) c in the basis Q.
+    def spreads(self, targets: Floats) -> list[Spread]:
+        """Of each cᵀβ, for (targets, width) c in the basis Q.
 
         Without the rows g it falls by aᵀe_g, where a = (I - Q_g Q_gᵀ)⁺ Q_g c. A direction that only
         those rows determine, such as their own dummy, does no harm unless c has a part in it.
         """
-        q, residuals = self.regression.whitened
-        size = float(np.linalg.norm(target))
+        inflated, lost = self._inflated
+        sizes = np.linalg.norm(targets, axis=1)
+        directions = targets / np.where(sizes > 0, sizes, 1)[:, None]
+        is_lost = (np.square(lost @ directions.T) > tolerances.RESAMPLE).any(axis=0)
+
+        def of_span(span: slice) -> list[Spread]:
+            loads = directions[span] @ inflated.T
+            return [
+                _UNDETERMINED if is_lost[at] else self._spread(own, float(sizes[at]))
+                for at, own in enumerate(loads, span.start)
+            ]
+
+        spans = parallel.spans(len(targets), _VALUES_AT_ONCE // self.units.n_rows)
+        return [each for part in parallel.in_threads(of_span, spans, "Jackknife") for each in part]
+
+    def _spread(self, loads: Floats, size: float) -> Spread:
+        """Of a target of this length, given the (rows,) a of its direction."""
         if not size:
             return Spread(0.0, math.inf)
-        plain, loads = q @ (target / size), np.empty(len(q))
-        for rows, directions, leverages in self._hat_matrices:
-            along = np.einsum("gnr,gn->gr", directions, plain[rows])
-            is_lost = 1 - leverages < tolerances.RESAMPLE
-            if (np.square(along[is_lost]) > tolerances.RESAMPLE).any():
-                return _UNDETERMINED
-            along /= np.where(is_lost, np.inf, 1 - leverages)
-            loads[rows] = np.einsum("gnr,gr->gn", directions, along)
-        falls, variances = self.units.sums(np.column_stack([loads * residuals, loads**2])).T
-        fitted = self.units.sums(q * loads[:, None])
-        return _adjusted(self.units, size * falls, variances, fitted)
+        units, (q, residuals) = self.units, self.regression.whitened
+        falls, variances = (
+            units.sums(each[:, None])[:, 0] for each in (loads * residuals, loads**2)
+        )
+        if units.groups is not None:
+            fitted = _sums_by(units.groups.codes, loads, q)
+        elif q.size > _MOST_EXACT_CELLS and (spread := self._of_many_rows(size * falls, loads)):
+            return spread
+        else:
+            fitted = q * loads[:, None]
+        return _adjusted(units, size * falls, variances, fitted)
+
+    def _of_many_rows(self, falls: Floats, loads: Floats) -> Spread | None:
+        """As `_adjusted` without forming UᵀU, if the df are so many that a bound will do.
+
+        With d = a², tr B² is at most Σ d²(1 - h), and short of that by at most Σ d²h. Centring in
+        strata of n rows takes off at most 2 Σ d²/n more.
+        """
+        strata, one_minus_h, variances = self.units.strata, self.regression.one_minus_h, loads**2
+        trace, slack = variances @ one_minus_h, 1 - one_minus_h
+        if strata is not None:
+            sizes = np.maximum(np.bincount(strata), 1)
+            totals = _sums_by(strata, loads, self.regression.whitened[0])
+            trace -= np.sum((np.bincount(strata, variances) - np.vecdot(totals, totals)) / sizes)
+            falls, slack = self.units.centred(falls), slack + 2 / sizes[strata]
+        squares = variances**2
+        if not squares @ slack < tolerances.RECIPROCAL_DF * trace**2:
+            return None
+        df = trace**2 / (squares @ one_minus_h)
+        return Spread(float(np.linalg.norm(falls)) / math.sqrt(trace), float(df))
 
     @cached_property
-    def _hat_matrices(self) -> list[tuple[Ints, Floats, Floats]]:
-        """For the G units of each size n: their (G, n) rows, and the eigenpairs of Q_g Q_gᵀ."""
+    def _inflated(self) -> tuple[Floats, Floats]:
+        """Each row of (I - Q_g Q_gᵀ)⁺ Q_g, and the directions that a single unit determines."""
         q = self.regression.whitened[0]
-        found: list[tuple[Ints, Floats, Floats]] = []
-        for rows in _rows_by_size(self.units):
-            if rows.shape[1] == 1:
-                found.append((rows, np.ones((len(rows), 1, 1)), np.square(q[rows]).sum(axis=2)))
-            else:
-                directions, roots, _ = np.linalg.svd(q[rows], full_matrices=False)
-                found.append((rows, directions, roots**2))
-        return found
+        if self.units.groups is None:
+            one_minus_h = 1 - np.vecdot(q, q)
+            is_lost = one_minus_h < tolerances.RESAMPLE
+            return q / np.where(is_lost, np.inf, one_minus_h)[:, None], q[is_lost]
+        inflated = np.empty_like(q)
+
+        def inflate(rows: Ints) -> Floats:
+            left, roots, right = np.linalg.svd(q[rows], full_matrices=False)
+            is_lost = 1 - roots**2 < tolerances.RESAMPLE
+            gains = roots / np.where(is_lost, np.inf, 1 - roots**2)
+            inflated[rows] = (left * gains[:, None]) @ right
+            return right[is_lost]
+
+        batches = list(self.units.batches(_VALUES_AT_ONCE // (4 * q.shape[1])))
+        return inflated, np.vstack(list(parallel.in_threads(inflate, batches)))
+
+
+def _sums_by(labels: Ints, weights: Floats, values: Floats) -> Floats:
+    """(labels, k): the weighted sums of (rows, k) `values`, in one pass and with no copy."""
+    from scipy.sparse import csc_array
+
+    return np.asarray(csc_array((weights, labels, np.arange(len(labels) + 1))) @ values)
 
 
 def spread_of_means(samples: Sequence[Sample], multiples: Floats) -> Spread:
@@ -108,14 +161,3 @@ def _adjusted(units: Units, falls: Floats, variances: Floats, fitted: Floats) ->
     # A leverage near 1 can cancel all the digits of tr B², which is never above (tr B)².
     df = trace**2 / trace_of_square if 0 < trace_of_square < trace**2 else 1.0
     return Spread(float(np.linalg.norm(falls)) / math.sqrt(trace), float(df))
-
-
-def _rows_by_size(units: Units) -> Iterator[Ints]:
-    """(units, size): the rows of all the units of each size, to be solved as one batch."""
-    if units.groups is None:
-        yield np.arange(units.n_rows)[:, None]
-        return
-    order, starts = units.by_group
-    sizes = np.diff(starts, append=units.n_rows)
-    for size in np.unique(sizes).tolist():
-        yield order[starts[sizes == size, None] + np.arange(size)]

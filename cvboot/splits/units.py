@@ -1,12 +1,13 @@
 """What moves together when rows are split or resampled: a row or a group, within its stratum."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints, Scalar
 from cvboot.data.categories import Categories, Column
 from cvboot.data.table import Table
@@ -50,6 +51,15 @@ class Units:
         assert self.groups is not None
         folds = Folds.from_labels(self.groups.codes, len(self))
         return folds.rows, folds.starts[:-1]
+
+    def batches(self, most_rows: int) -> Iterator[Ints]:
+        """(groups, size): the rows of groups of one size, which can be worked on as one array."""
+        order, starts = self.by_group
+        sizes = np.diff(starts, append=self.n_rows)
+        for size in np.unique(sizes[sizes > 0]).tolist():
+            own = starts[sizes == size]
+            for span in parallel.spans(len(own), most_rows // size):
+                yield order[own[span, None] + np.arange(size)]
 
     def sums(self, per_row: Floats) -> Floats:
         """Sum (..., rows, k) over the rows of each unit."""
