@@ -240,6 +240,8 @@ class Bootstrap:
             message = f"Resamples times statistics is more than {limits.REPLICATE_VALUES:,}."
             raise UsageError("limit", message, "lower -B.")
         choice = Choice(plan, resampler)
+        if resampler.estimator and not choice.studentized.model:
+            resampler = replace(resampler, estimator=replace(resampler.estimator, gives_se=False))
         on_data = resampler.on_data(choice.studentized)
         # A GLM's category with only one outcome has no coefficient, which a warning says.
         may_lack = (

@@ -44,6 +44,8 @@ class LeastSquaresOnErrors(ErrorEstimator):
         return is_plain and not draw.has_independent_rows
 
     def at_once(self, draw: ErrorDraw) -> int:
+        if not self.gives_se and (draw.has_independent_rows or self._flips_groups(draw)):
+            return len(draw)
         if draw.has_independent_rows:
             return super().at_once(draw)
         has_sums = self._flips_groups(draw) and self.products.table is not None

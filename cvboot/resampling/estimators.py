@@ -23,6 +23,8 @@ from cvboot.splits.units import Units
 
 Drawn = TypeVar("Drawn", bound=Draw)
 
+NO_INVERSE = np.zeros((0, 0, 0))
+
 
 @dataclass
 class Solutions:
@@ -30,7 +32,7 @@ class Solutions:
 
     # (resamples, width): from the data's coefficients to each resample's.
     delta_beta: Floats
-    # (resamples or 1, width, width): of each resample's information matrix.
+    # (resamples or 1, width, width): of each resample's information matrix. Only SEs need it.
     inverse: Floats
     # (resamples, targets)
     is_known: Bools
@@ -46,6 +48,8 @@ class Solutions:
 class Estimator(ABC, Generic[Drawn]):
     regression: Regression
     units: Units
+    # Whether each resample's own SEs are wanted, which can cost far more than its values.
+    gives_se: bool = True
 
     @abstractmethod
     def shortcut(self, draw: Drawn) -> Solutions: ...
@@ -83,7 +87,7 @@ class Estimator(ABC, Generic[Drawn]):
         shifts = solutions.delta_beta @ self.regression.q_targets.T
         return self.regression.values(np.where(solutions.is_known, shifts, np.nan))
 
-    def replicates(self, draw: Drawn, wants_se: bool) -> Replicates:
+    def replicates(self, draw: Drawn) -> Replicates:
         """Every value on every resample; NaN where a resample does not determine it."""
         with np.errstate(all="ignore"):
             solutions = (
@@ -94,12 +98,15 @@ class Estimator(ABC, Generic[Drawn]):
                     self._store(self._refit(draw[at : at + 1]), solutions, at)
                 except NotEstimable as failure:
                     solutions.is_known[at], solutions.reason = False, failure.reason
-            se = self.standard_errors(draw, solutions) if wants_se else None
+            se = self.standard_errors(draw, solutions) if self.gives_se else None
             return Replicates(self.values(solutions), se, solutions.reason)
 
     def from_grams(self, solution: GramSolution) -> Solutions:
         is_known = solution.determines(self.regression.q_targets)
-        return Solutions(solution.coefficients, solution.inverse, is_known, ~solution.ok)
+        return Solutions(solution.coefficients, self.inverse_of(solution), is_known, ~solution.ok)
+
+    def inverse_of(self, solution: GramSolution) -> Floats:
+        return solution.inverse if self.gives_se else NO_INVERSE
 
     def _unsolved(self, count: int) -> Solutions:
         width, targets = self.regression.width, len(self.regression.targets)
@@ -121,9 +128,10 @@ class Estimator(ABC, Generic[Drawn]):
     def _store(self, fit: Fit, solutions: Solutions, at: int) -> None:
         whole = self.regression.fit
         assert fit.r_inverse is not None
-        r_inverse = self._r[:, np.searchsorted(whole.columns, fit.columns)] @ fit.r_inverse
         solutions.delta_beta[at] = self._r @ (fit.coefficients - whole.coefficients)[whole.columns]
-        solutions.inverse[at] = r_inverse @ r_inverse.T
+        if self.gives_se:
+            r_inverse = self._r[:, np.searchsorted(whole.columns, fit.columns)] @ fit.r_inverse
+            solutions.inverse[at] = r_inverse @ r_inverse.T
         solutions.is_known[at] = is_estimable(self.regression.targets, fit.null)
         if solutions.extras is not None:
             solutions.extras[at] = self.extras_of(fit)

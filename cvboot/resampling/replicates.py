@@ -51,7 +51,7 @@ class Resampler:
         """The estimates, with standard errors worked out as each resample's are."""
         draw, model = self.scheme.original(), None
         if self.estimator:
-            se = self.estimator.replicates(draw, True).se if studentized.model else None
+            se = self.estimator.replicates(draw).se if studentized.model else None
             model = Replicates(self.estimator.estimates[None], se)
         return self._with_statistics(draw, model, studentized)
 
@@ -88,9 +88,7 @@ class Resampler:
             return [self._with_statistics(drawn, None, studentized)]
         parts = (drawn[span] for span in parallel.spans(len(drawn), self.estimator.at_once(drawn)))
         return [
-            self._with_statistics(
-                part, self.estimator.replicates(part, studentized.model), studentized
-            )
+            self._with_statistics(part, self.estimator.replicates(part), studentized)
             for part in parts
         ]
 

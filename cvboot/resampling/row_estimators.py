@@ -69,9 +69,8 @@ class LeastSquaresOnRows(RowEstimator):
             return super().at_once(draw)
         if isinstance(draw, BlockDraw):
             return 2**20 // (width * self.breadth * (width + draw.count + draw.n_parts))
-        return 2**21 // max(
-            width * width, 0 if draw.has_independent_rows else len(draw.units) * self.breadth
-        )
+        has_parts = self.gives_se and not draw.has_independent_rows
+        return 2**21 // max(width * width, len(draw.units) * self.breadth if has_parts else 0)
 
     def _sums_parts(self, draw: RowDraw) -> bool:
         """Whether the table of products spares a pass over the rows."""
@@ -180,7 +179,7 @@ class GlmOnRows(RowEstimator):
         is_hopeless = maxima.separated & (nullity == 0)
         reason = separation(self.family).reason if is_hopeless.any() else None
         unsure = ~(maxima.found & solution.ok) & ~is_hopeless
-        return Solutions(delta_beta, solution.inverse, is_known, unsure, reason=reason)
+        return Solutions(delta_beta, self.inverse_of(solution), is_known, unsure, reason=reason)
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
         """Those of the points are on the scale of the linear predictor."""
