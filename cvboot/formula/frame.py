@@ -68,12 +68,13 @@ class Frame:
         )
 
     def subset(self, keep: Bools) -> "Frame":
-        if keep.all():
-            return self
-        at = np.flatnonzero(keep)
-        values = {node: value[at] for node, value in self.values.items()}
-        weights = None if self.weights is None else self.weights[at]
-        return replace(self, rows=self.rows[at], values=values, weights=weights)
+        return self if keep.all() else self.at(np.flatnonzero(keep))
+
+    def at(self, rows: Ints) -> "Frame":
+        """Only these of its rows, which must ascend."""
+        values = {node: value[rows] for node, value in self.values.items()}
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, rows=self.rows[rows], values=values, weights=weights)
 
     def extended(self, points: Mapping[str, Column], count: int) -> "Frame":
         """With `count` more rows, at which columns have the values `points`.

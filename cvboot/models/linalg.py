@@ -164,7 +164,10 @@ def is_near_singular(matrices: Floats, least: float) -> Bools:
     # Gershgorin's bound settles most matrices at a fraction of the cost of their eigenvalues.
     bound = 2 * np.einsum("nii->ni", flat) - np.einsum("nij->ni", np.abs(flat))
     unsettled = np.flatnonzero(~is_singular & (bound < least).any(axis=1))
-    if len(unsettled):
+    try:
+        # So does Cholesky's method, if it succeeds on them all.
+        np.linalg.cholesky(flat[unsettled] - least * np.eye(width))
+    except np.linalg.LinAlgError:
         is_singular[unsettled] = np.linalg.eigvalsh(flat[unsettled])[:, 0] < least
     return is_singular.reshape(matrices.shape[:-2])
 

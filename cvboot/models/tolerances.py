@@ -27,6 +27,15 @@ ITERATION = 1e-12
 # An eigenvalue under this is zero, where a lost category says that one should be.
 NULL = 1e-13
 
+# An iterated replicate stops about this share of its standard error short. Chance moves the end of
+# an interval from 10,000 resamples some 30 times as far, and these errors mostly cancel.
+REPLICATE = 1e-3
+# What single precision may leave in such a replicate, as a share of the residuals' size.
+SINGLE_PRECISION = 1e-5
+# Units with no more leverage than this keep a tenth of their information in every direction, in all
+# but p·e⁻²⁰ of resamples, by the matrix Chernoff bound.
+LIGHT_LEVERAGE = 1 / 30
+
 # A difference of sums is worked out again if it is less than this share of them.
 CANCELLATION = 1e-6
 # An error this small in 1/df moves the ends of a t interval by about that share of its width.

@@ -25,16 +25,18 @@ from cvboot.options import refuse, refuse_clash
 from cvboot.phrases import quote, with_details
 from cvboot.resampling import pitfalls
 from cvboot.resampling.choice import Choice
+from cvboot.resampling.distinct_rows import on_distinct_rows
 from cvboot.resampling.error_estimators import ArOnErrors, LeastSquaresOnErrors
 from cvboot.resampling.estimators import Estimator
 from cvboot.resampling.inference import Inference
+from cvboot.resampling.iteration import iterated
 from cvboot.resampling.plan import ResamplingPlan
 from cvboot.resampling.points import added_rows, design_rows
 from cvboot.resampling.regression import Regression
-from cvboot.resampling.replicates import Resampler
+from cvboot.resampling.replicates import Resampler, Studentized
 from cvboot.resampling.results import Band, BootstrapResult, IntervalKind, Statistic
-from cvboot.resampling.row_estimators import GlmOnRows, LeastSquaresOnRows
-from cvboot.resampling.schemes import Innovations, Scheme, StationaryBlocks
+from cvboot.resampling.row_estimators import GlmOnRows, LeastSquaresOnRows, RowEstimator
+from cvboot.resampling.schemes import Innovations, Pairs, Scheme, StationaryBlocks
 from cvboot.resampling.statistics import Stat, Statistics
 from cvboot.splits.units import Units, has_labels, read_sampling_units
 
@@ -240,9 +242,8 @@ class Bootstrap:
             message = f"Resamples times statistics is more than {limits.REPLICATE_VALUES:,}."
             raise UsageError("limit", message, "lower -B.")
         choice = Choice(plan, resampler)
-        if resampler.estimator and not choice.studentized.model:
-            resampler = replace(resampler, estimator=replace(resampler.estimator, gives_se=False))
-        on_data = resampler.on_data(choice.studentized)
+        source = _fastest(resampler, choice.studentized)
+        on_data = source.on_data(choice.studentized)
         # A GLM's category with only one outcome has no coefficient, which a warning says.
         may_lack = (
             resampler.estimator is not None and resampler.estimator.regression.fit.pure_categories
@@ -254,8 +255,8 @@ class Bootstrap:
                 raise DataError(
                     "not_finite", message, "look for a division by zero or a constant column."
                 )
-        replicates = resampler.bootstrap(plan.resamples, choice.studentized)
-        found = Inference(choice, on_data, replicates).statistics()
+        replicates = source.bootstrap(plan.resamples, choice.studentized)
+        found = Inference(choice, on_data, replicates, source).statistics()
         if all(math.isnan(each.se) for each in found):
             message = f"No resample gave a value: {replicates.reason or 'there are too few rows'}."
             raise DataError("not_estimable", message, "use a simpler model, or more rows.")
@@ -272,6 +273,17 @@ class Bootstrap:
             scheme.units.stratified_by(plan.stratify): plan.stratify,
         }
         return with_details(f"{scheme.title} bootstrap", details)
+
+
+def _fastest(resampler: Resampler, studentized: Studentized) -> Resampler:
+    """One that gives the same values, and spares the work that they do not need."""
+    resampler = on_distinct_rows(resampler) or resampler
+    if resampler.estimator is None or studentized.model:
+        return resampler
+    estimator = replace(resampler.estimator, gives_se=False)
+    if isinstance(resampler.scheme, Pairs) and isinstance(estimator, RowEstimator):
+        return replace(resampler, estimator=iterated(estimator))
+    return replace(resampler, estimator=estimator)
 
 
 def _band(grid: Grid, on_grid: Sequence[Statistic], table: Table) -> Band:

@@ -223,11 +223,15 @@ class JackknifeDraw(RowDraw):
 
     @cached_property
     def counts(self) -> Ints:
-        return np.asarray(np.arange(len(self.units)) != self.lacking[:, None]).view(np.uint8)
+        is_lacking = np.arange(len(self.units)) == self.lacking[:, None]
+        return np.asarray(whole_sample(self.units).counts - is_lacking)
 
     def totals(self, per_unit: UnitValues) -> Floats:
-        return np.asarray(per_unit.total - per_unit.values[self.lacking])
+        copies = self.units.copies
+        total = per_unit.total if copies is None else copies @ per_unit.values
+        return np.asarray(total - per_unit.values[self.lacking])
 
 
 def whole_sample(units: Units) -> RowDraw:
-    return CountDraw(units, np.ones((1, len(units)), np.uint8))
+    counts = np.ones(len(units), np.uint8) if units.copies is None else units.copies
+    return CountDraw(units, counts[None])

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from cvboot.arrays import Bools, Floats, Rows
+from cvboot.arrays import Bools, Floats, Ints, Rows
 from cvboot.errors import NotEstimable
 from cvboot.formula.response import Response
 from cvboot.models.fit import Fit
@@ -42,6 +42,11 @@ class Solutions:
     extras: Floats | None = None
     # Why some resamples give no value, if that is known.
     reason: str | None = None
+
+    def replace(self, resamples: Ints, others: "Solutions") -> None:
+        """Take the values of these resamples from `others`."""
+        self.delta_beta[resamples], self.is_known[resamples] = others.delta_beta, others.is_known
+        self.unsure[resamples], self.reason = others.unsure, self.reason or others.reason
 
 
 @dataclass(frozen=True)

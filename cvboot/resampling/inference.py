@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Floats
 from cvboot.models.families import GlmFamily
 from cvboot.models.long_run import long_run_df
 from cvboot.resampling import intervals, proportions
@@ -20,6 +20,7 @@ from cvboot.resampling.results import IntervalKind, Replicates, Statistic
 from cvboot.resampling.schemes import CircularBlocks
 from cvboot.resampling.shapes import MOMENTS, is_effect, is_linear, value_range
 from cvboot.resampling.statistics import Stat
+from cvboot.splits.units import Units
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Inference:
     choice: Choice
     on_data: Replicates
     replicates: Replicates
+    # What gave them: the choice's resampler, or a faster one for the same values.
+    source: Resampler
 
     def statistics(self) -> list[Statistic]:
         """In the order of the report: coefficients, any ρ, each --stat, each --at."""
@@ -172,8 +175,8 @@ class Inference:
         ):
             return nested
         if IntervalKind.BCA in (kind, self.choice.fallback):
-            left_out, strata = self._left_out
-            acceleration = intervals.acceleration(left_out[:, at], strata)
+            left_out, units = self._left_out
+            acceleration = intervals.acceleration(left_out[:, at], units.strata, units.copies)
             if nested := intervals.bca(estimate, values, acceleration, self._level):
                 return nested
         return (
@@ -212,8 +215,8 @@ class Inference:
         return self._jackknife.spreads(self._regression.q_targets)
 
     @cached_property
-    def _left_out(self) -> tuple[Floats, Ints | None]:
-        return self._resampler.jackknife()
+    def _left_out(self) -> tuple[Floats, Units]:
+        return self.source.jackknife()
 
 
 def _from_spread(estimate: float, spread: Spread) -> NestedIntervals | None:

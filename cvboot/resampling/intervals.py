@@ -196,20 +196,23 @@ def bca(
     return NestedIntervals(IntervalKind.BCA, ends, _resolution(values))
 
 
-def acceleration(jackknife: Floats, strata: Ints | None) -> float:
-    """The skewness of the jackknife values over 6; zero if they do not vary."""
-    strata = np.zeros(len(jackknife), np.intp) if strata is None else strata
+def acceleration(jackknife: Floats, strata: Ints | None, copies: Ints | None = None) -> float:
+    """The skewness of the jackknife values, each with so many copies, over 6; zero if all equal."""
     is_known = np.isfinite(jackknife)
-    values, strata = jackknife[is_known], strata[is_known]
-    if len(values) < 2:
+    values = jackknife[is_known]
+    strata = np.zeros(len(values), np.intp) if strata is None else strata[is_known]
+    copies = np.ones(len(values), np.intp) if copies is None else copies[is_known]
+    if copies.sum() < 2:
         return math.nan
     values = values - values[0]
-    sizes = np.bincount(strata)[strata]
-    influence = (np.bincount(strata, values)[strata] / sizes - values) * (sizes - 1) / sizes
+    sizes = np.bincount(strata, copies)[strata]
+    means = np.bincount(strata, copies * values)[strata] / sizes
+    influence = (means - values) * (sizes - 1) / sizes
     if not influence.any():
         return 0.0
     influence /= np.abs(influence).max()
-    return float(np.sum(influence**3) / (6 * np.sum(influence**2) ** 1.5))
+    squares = copies * influence**2
+    return float(squares @ influence / (6 * squares.sum() ** 1.5))
 
 
 def _about(centre: float, se: float, df: float) -> Callable[[float], Ends]:

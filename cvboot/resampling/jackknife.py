@@ -46,7 +46,7 @@ class RegressionJackknife:
         inflated, lost = self._inflated
         sizes = np.linalg.norm(targets, axis=1)
         directions = targets / np.where(sizes > 0, sizes, 1)[:, None]
-        is_lost = (np.square(lost @ directions.T) > tolerances.RESAMPLE).any(axis=0)
+        is_lost = np.square(lost @ directions.T).max(axis=0, initial=0) > tolerances.RESAMPLE
 
         def of_span(span: slice) -> list[Spread]:
             loads = directions[span] @ inflated.T
@@ -108,7 +108,7 @@ class RegressionJackknife:
             is_lost = 1 - roots**2 < tolerances.RESAMPLE
             gains = roots / np.where(is_lost, np.inf, 1 - roots**2)
             inflated[rows] = (left * gains[:, None]) @ right
-            return right[is_lost]
+            return np.asarray(right[is_lost])
 
         batches = list(self.units.batches(_VALUES_AT_ONCE // (4 * q.shape[1])))
         return inflated, np.vstack(list(parallel.in_threads(inflate, batches)))

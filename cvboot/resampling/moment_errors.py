@@ -33,7 +33,8 @@ class MomentErrors:
         """(resamples,)"""
         totals = draw.totals(self._sums)[:, None]
         parts, counts = draw.parts(self._sums)
-        if len(draw.units) <= _MOST_LEFT_OUT and not isinstance(draw, BlockDraw):
+        is_few = len(draw.units) <= _MOST_LEFT_OUT and draw.units.copies is None
+        if is_few and not isinstance(draw, BlockDraw):
             influence = np.where(counts > 0, self._at(totals) - self._at(totals - parts), 0)
         else:
             steps = _STEP * np.sqrt(draw.totals(self._squares))

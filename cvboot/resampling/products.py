@@ -42,22 +42,31 @@ class Products:
         position[left, right] = position[right, left] = np.arange(len(left))
         return position
 
+    @property
+    def has_table(self) -> bool:
+        return 8 * len(self.units) * len(self._pairs[0]) <= _MOST_TABLE_BYTES
+
     @cached_property
     def table(self) -> UnitValues | None:
         """(units, p(p + 1)/2), if that is small."""
-        left, right = self._pairs
-        if 8 * len(self.units) * len(left) > _MOST_TABLE_BYTES:
+        if not self.has_table:
             return None
+        left, right = self._pairs
         sums = np.empty((len(self.units), len(left)))
-        for span in parallel.spans(len(left), 2**22 // len(self.q)):
-            sums[:, span] = self.units.sums(self.q[:, left[span]] * self.q[:, right[span]])
+        if self.units.groups is None:
+            for span in parallel.spans(len(sums), _CACHED_VALUES // len(left)):
+                sums[span] = self.q[span].take(left, axis=1) * self.q[span].take(right, axis=1)
+            return UnitValues(sums)
+        for rows in self.units.batches(2**21 // self.width**2):
+            own = self.q[rows]
+            sums[self.units.of_rows(rows[:, 0])] = (own.mT @ own)[:, left, right]
         return UnitValues(sums)
 
     def grams_of(self, draw: RowDraw) -> Floats:
         """(resamples, p, p): QᵀQ of each resample."""
         if self.table is None:
             return self._grams_from_rows(draw.row_counts.astype(np.float64), EVERY_ROW)
-        return draw.totals(self.table)[:, self._position]
+        return draw.totals(self.table).take(self._position, axis=1)
 
     def times(self, sums: Floats, vectors: Floats) -> Floats:
         """(resamples, parts, p): G v, for each G in (resamples or 1, parts, pairs) `sums`."""
@@ -79,7 +88,7 @@ class Products:
         """(weightings, p, p): Σ w q qᵀ over a span of rows, for (weightings, rows) `weights`."""
         if self.table is None:
             return self._grams_from_rows(weights, span)
-        return (weights @ self.table.values[span])[:, self._position]
+        return (weights @ self.table.values[span]).take(self._position, axis=1)
 
     def leverages(self, inverse: Floats, span: slice) -> Floats:
         """(matrices, rows): qᵀ A q over a span of rows, for A in (matrices, p, p) `inverse`."""

@@ -130,7 +130,7 @@ class Regression:
                 information * self.weights,
             )
         block = fit.basis.fit_block(EVERY_ROW)
-        residuals = block[-1] - fit.coefficients @ block[:-1] if fit.rss else np.zeros(fit.n)
+        residuals = block[-1] - fit.coefficients @ block[:-1] if fit.rss else 0 * block[-1]
         return block[:-1].T @ self.r_inverse, residuals, 1.0
 
     @property

@@ -9,13 +9,24 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Floats, Ints
-from cvboot.resampling.draws import CountDraw, Draw, JackknifeDraw, RowDraw, UnitValues
+from cvboot.resampling.counts import Counts
+from cvboot.resampling.draws import (
+    CountDraw,
+    Draw,
+    JackknifeDraw,
+    RowDraw,
+    UnitValues,
+    whole_sample,
+)
 from cvboot.resampling.estimators import Estimator
 from cvboot.resampling.results import Replicates
 from cvboot.resampling.schemes import Scheme
 from cvboot.resampling.statistics import Stat, Statistics
+from cvboot.splits.folds import Folds
+from cvboot.splits.units import Units
 
 _BATCH_VALUES = 2**21
+_MOST_BATCH_VALUES = 2**23
 _MOST_IN_BATCH = 1024
 _REFITS_IN_TASK = 20
 # Without a closed form, the jackknife leaves out random sets of units in place of more than this.
@@ -60,9 +71,7 @@ class Resampler:
         n_rows, width = self.scheme.units.n_rows, len(self.names)
         refits = self.estimator is not None and self.estimator.regression.spec.refit
         tasks = []
-        for batch, span in enumerate(
-            parallel.spans(resamples, min(_BATCH_VALUES // n_rows, _MOST_IN_BATCH))
-        ):
+        for batch, span in enumerate(parallel.spans(resamples, self._batch_size)):
             size = span.stop - span.start
             # Refits cost far more than drawing a batch again, so several tasks share theirs.
             tasks += [
@@ -80,6 +89,14 @@ class Resampler:
                     se[span] = part.se
         return Replicates(values, se, reason)
 
+    @property
+    def _batch_size(self) -> int:
+        """Each batch reads all of Q, so a wide design is worth a larger one."""
+        n_rows = self.scheme.units.n_rows
+        width = self.estimator.regression.width if self.estimator else 1
+        worthwhile = min(width, _MOST_BATCH_VALUES // n_rows)
+        return min(max(_BATCH_VALUES // n_rows, worthwhile), _MOST_IN_BATCH)
+
     def _run_task(self, studentized: Studentized, task: tuple[int, int, slice]) -> list[Replicates]:
         batch, size, share = task
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=[batch]))
@@ -92,32 +109,38 @@ class Resampler:
             for part in parts
         ]
 
-    def jackknife(self) -> tuple[Floats, Ints | None]:
-        """The values without each unit or set of units, and the strata of those. It is never n²."""
-        units, needs_counts = (
-            self.scheme.units,
-            self.statistics.needs_counts and bool(self.statistics.summaries),
-        )
+    def jackknife(self) -> tuple[Floats, Units]:
+        """The values without each unit or set of units, and what was left out. It is never n²."""
+        units = left_out = self.scheme.units
+        needs_counts = self.statistics.needs_counts and bool(self.statistics.summaries)
         regression = self.estimator.regression if self.estimator else None
         influence = UnitValues(regression.influence(units)) if regression else None
-        count, labels = len(units), np.arange(len(units))
-        if needs_counts and count > _MOST_JACKKNIFE_SETS:
-            count = int(np.clip(10**8 // count, 100, _MOST_JACKKNIFE_SETS))
-            labels = np.random.default_rng(self.seed).permutation(labels) % count
+        whole, sets = whole_sample(units), None
+        total = whole.totals(influence) if influence else 0
+        if needs_counts and len(units) > _MOST_JACKKNIFE_SETS:
+            sets = self._jackknife_sets(np.repeat(np.arange(len(units)), whole.counts[0]))
+            left_out = Units(len(sets))
 
         def without(span: slice) -> Floats:
-            left_out = np.arange(span.start, span.stop)
-            draw: RowDraw = JackknifeDraw(units, left_out)
+            draw: RowDraw = JackknifeDraw(units, np.arange(span.start, span.stop))
             if needs_counts:
-                draw = CountDraw(units, (labels != left_out[:, None]).view(np.uint8))
+                counts = draw.counts if sets is None else _counts_without(whole, sets[span])
+                draw = CountDraw(units, counts)
             model = None
             if regression and influence:
-                model = Replicates(regression.values(draw.totals(influence) - influence.total))
+                model = Replicates(regression.values(draw.totals(influence) - total))
             return self._with_statistics(draw, model, Studentized()).values
 
-        spans = parallel.spans(count, _BATCH_VALUES // units.n_rows if needs_counts else 2**17)
-        values = np.vstack(list(parallel.in_threads(without, spans, "Jackknife")))
-        return values, units.strata if count == len(units) else None
+        size = _BATCH_VALUES // units.n_rows if needs_counts else 2**17
+        values = parallel.in_threads(without, parallel.spans(len(left_out), size), "Jackknife")
+        return np.vstack(list(values)), left_out
+
+    def _jackknife_sets(self, units: Ints) -> list[Ints]:
+        """Deal these units into random sets."""
+        count = int(np.clip(10**8 // len(units), 100, _MOST_JACKKNIFE_SETS))
+        labels = np.random.default_rng(self.seed).permutation(len(units)) % count
+        folds = Folds.from_labels(labels, count)
+        return np.split(units[folds.rows], folds.starts[1:-1])
 
     def _with_statistics(
         self, draw: Draw, model: Replicates | None, studentized: Studentized
@@ -129,3 +152,10 @@ class Resampler:
         own = (np.full_like(part.values, np.nan) if part.se is None else part.se for part in parts)
         se = np.hstack(list(own)) if studentized else None
         return Replicates(values, se, model.reason if model else None)
+
+
+def _counts_without(whole: RowDraw, sets: Sequence[Ints]) -> Counts:
+    counts = whole.counts.repeat(len(sets), axis=0)
+    for own, lacking in zip(counts, sets, strict=True):
+        np.subtract.at(own, lacking, counts.dtype.type(1))
+    return counts

@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from cvboot.arrays import Floats, Ints, Rows
-from cvboot.data.categories import Categories
 from cvboot.formula.cells import CategoryCells
 from cvboot.formula.response import Response
 from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.glm import separation
-from cvboot.models.linalg import solve_grams
+from cvboot.models.linalg import GramSolution, solve_grams
 from cvboot.models.newton import Likelihood
 from cvboot.resampling import sandwiches
 from cvboot.resampling.draws import BlockDraw, RowDraw, UnitValues
@@ -83,6 +82,9 @@ class LeastSquaresOnRows(RowEstimator):
 
     def shortcut(self, draw: RowDraw) -> Solutions:
         grams, moments = self.products.grams_of(draw), draw.totals(self._scores)
+        return self.from_grams(self.solve(draw, grams, moments))
+
+    def solve(self, draw: RowDraw, grams: Floats, moments: Floats) -> GramSolution:
         solution = solve_grams(grams, moments, tolerances.RESAMPLE)
         if self._cells and not solution.ok.all():
             # A singular resample is still sure if lost categories account for all that it lacks.
@@ -90,7 +92,7 @@ class LeastSquaresOnRows(RowEstimator):
             singular = np.flatnonzero(~solution.ok)
             nullity[singular] = _empty_cells(self._cells, draw[singular].row_counts * 1.0)
             solution = solve_grams(grams, moments, tolerances.RESAMPLE, nullity=nullity)
-        return self.from_grams(solution)
+        return solution
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
         regression, delta_beta, table = self.regression, solutions.delta_beta, self.products.table
@@ -202,9 +204,7 @@ class GlmOnRows(RowEstimator):
 
 
 def _as_units(terms: Sequence[CategoryCells]) -> list[Units]:
-    return [
-        Units(len(cells.codes), Categories(cells.codes, [""] * len(cells.sizes))) for cells in terms
-    ]
+    return [Units.labelled(cells.codes) for cells in terms]
 
 
 def _empty_cells(terms: Sequence[Units], weights: Floats) -> Ints:

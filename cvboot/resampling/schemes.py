@@ -13,7 +13,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Bools, Floats, Ints
 from cvboot.errors import DataError
 from cvboot.resampling.block_length import block_length, shortfall
 from cvboot.resampling.counts import multinomial_counts, random_signs, tally
@@ -81,6 +81,8 @@ class Pairs(Scheme):
 
     def draw(self, rng: Generator, size: int) -> Draw:
         n = len(self.units)
+        if self.units.copies is not None:
+            return CountDraw(self.units, self._counts_of_copies(rng, size, self.units.copies))
         if self.units.strata is None:
             if n >= _MANY_UNITS:
                 return CountDraw(self.units, multinomial_counts(rng, size, n))
@@ -89,12 +91,28 @@ class Pairs(Scheme):
             counts = [multinomial_counts(rng, size, own) for own in self._strata.sizes.tolist()]
             return CountDraw(self.units, np.hstack(counts).take(self._places, axis=1))
         starts, sizes = self._bounds
-        is_small = (sizes > 1) & (sizes <= _FEW_UNITS)
+        is_small = _is_small(sizes)
         if not is_small.any():
             return CountDraw(self.units, tally(self.indices(rng, size), n))
         draws_one = ~(is_small & (self._places == starts))
         drawn = tally(self.indices(rng, size).compress(draws_one, axis=1), n)
         return CountDraw(self.units, drawn * (sizes / (sizes - is_small)))
+
+    def _counts_of_copies(self, rng: Generator, size: int, copies: Ints) -> Floats:
+        """(size, distinct rows): one multinomial draw for each stratum."""
+        counts = np.empty((size, len(copies)))
+        for rows in self._rows_of_strata:
+            sizes = copies[rows].sum(axis=1)
+            draws = sizes - _is_small(sizes)
+            drawn = rng.multinomial(draws, copies[rows] / sizes[:, None], (size, len(rows)))
+            counts[:, rows] = drawn * (sizes / draws)[:, None]
+        return counts
+
+    @cached_property
+    def _rows_of_strata(self) -> list[Ints]:
+        """(strata, rows) for the strata of each size."""
+        n, strata = len(self.units), self.units.strata
+        return list(Units.labelled(np.zeros(n, np.intp) if strata is None else strata).batches(n))
 
     def indices(self, rng: Generator, size: int) -> Ints:
         """(size, units): in each unit's place, one from the same stratum."""
@@ -119,6 +137,11 @@ class Pairs(Scheme):
         """The start and the size of each unit's stratum."""
         own = self._strata.fold_of[self._places]
         return self._strata.starts[own], self._strata.sizes[own]
+
+
+def _is_small(sizes: Ints) -> Bools:
+    """Whether a stratum of each size is rescaled."""
+    return (sizes > 1) & (sizes <= _FEW_UNITS)
 
 
 class Residual(Pairs):

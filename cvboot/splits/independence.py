@@ -1,12 +1,12 @@
 """Signs that rows which are split or resampled one by one are not independent."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Floats, Ints, Rows
 from cvboot.data.categories import Categories, Column
 
 # So many rows show an autocorrelation, or a share of copies, well enough.
@@ -32,7 +32,7 @@ def is_sorted(values: Floats) -> bool:
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def copied_share(y: Floats, predictors: Iterable[Column], noise: float) -> float | None:
+def copied_share(y: Floats, predictors: Sequence[Column], noise: float) -> float | None:
     """The share of distinct rows that occur more than once, if chance cannot explain so many.
 
     Two rows with equal predictors have equal responses with a chance of about 0.3 times the
@@ -44,10 +44,7 @@ def copied_share(y: Floats, predictors: Iterable[Column], noise: float) -> float
     values = np.unique(y[rows])
     if not 2 < len(values) < (1 - _LEAST_SHARE_COPIED / 2) * len(rows) or not noise > 0:
         return None
-    x_keys = np.zeros(len(rows), np.uint64)
-    for column in predictors:
-        own = column.codes[rows] * 1.0 if isinstance(column, Categories) else column[rows]
-        x_keys = _mixed(x_keys ^ own.view(np.uint64))
+    x_keys = np.broadcast_to(row_keys(predictors, rows), len(rows))
     sizes = _multiplicities(x_keys ^ y_keys[rows])
     alike = _multiplicities(x_keys)
     by_chance = (alike * (alike - 1) / 2).sum() * 0.3 * np.median(np.diff(values)) / noise
@@ -55,6 +52,15 @@ def copied_share(y: Floats, predictors: Iterable[Column], noise: float) -> float
     if copied < max(5, _LEAST_SHARE_COPIED * len(sizes), 4 * by_chance):
         return None
     return copied / len(sizes)
+
+
+def row_keys(columns: Sequence[Column], rows: Rows) -> NDArray[np.uint64]:
+    """A hash of each of these rows."""
+    keys = np.zeros(1, np.uint64)
+    for column in columns:
+        own = (column.codes if isinstance(column, Categories) else column)[rows]
+        keys = _mixed(keys ^ own.astype(np.float64, copy=False).view(np.uint64))
+    return keys
 
 
 def _mixed(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -27,6 +27,13 @@ class Units:
     strata: Ints | None = None
     # Whether the strata are the quartiles of a number.
     is_cut: bool = False
+    # Where only the distinct rows are kept, how many rows of the data each stands for.
+    copies: Ints | None = None
+
+    @classmethod
+    def labelled(cls, codes: Ints) -> "Units":
+        """Rows in unnamed groups."""
+        return cls(len(codes), Categories(codes, [""] * (int(codes.max()) + 1)))
 
     def __len__(self) -> int:
         return self.n_rows if self.groups is None else len(self.groups.levels)

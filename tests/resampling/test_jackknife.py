@@ -1,12 +1,15 @@
 """The adjusted jackknife, against refits without each unit and full n-by-n matrices."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from tests.support import answer, cvboot, refusal, warnings_of
+from cvboot.resampling import jackknife
+from tests.support import answer, cvboot, mixed_data, refusal, warnings_of
 
 RNG = np.random.default_rng(0)
 GROUPS = np.repeat(np.arange(10), [1, 2, 2, 3, 5, 5, 6, 8, 8, 20])
@@ -124,3 +127,13 @@ def test_what_one_unit_determines_has_no_interval_and_the_rest_keep_theirs(optio
 @pytest.mark.parametrize("kind", ["jackknife", "wilson"])
 def test_a_series_refuses_intervals_for_independent_units(kind):
     assert "independent" in refusal(f"bootstrap - 'y ~ x' --method block --ci {kind}", DATA, 2)
+
+
+@pytest.mark.parametrize("options", ["", "--stratify arm"])
+def test_a_bound_on_many_df_leaves_the_interval_as_it_was(options):
+    command, data = f"bootstrap - 'y ~ x + arm' -B 2 {options}", mixed_data(n=4000)
+    exact = [each["ci"] for each in answer(command, data)["statistics"]]
+    with mock.patch.object(jackknife, "_MOST_EXACT_CELLS", 0):
+        bounded = [each["ci"] for each in answer(command, data)["statistics"]]
+    for own, other in zip(bounded, exact, strict=True):
+        assert 1 < (own["upper"] - own["lower"]) / (other["upper"] - other["lower"]) < 1 + 1e-5
