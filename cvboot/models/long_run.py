@@ -32,8 +32,8 @@ def long_run_se(series: Floats) -> Floats:
         starts = np.arange(MOST_STEPS) * n // MOST_STEPS
         sums = np.add.reduceat(centred, starts, axis=-1)
         return np.asarray(long_run_se(sums) * MOST_STEPS / n)
-    r, cosines = lag_one(centred), _cosines(n)
-    waves = centred[..., 1:] @ cosines - r[..., None] * (centred[..., :-1] @ cosines)
+    r = lag_one(centred)
+    waves = np.tensordot(centred[..., 1:] - r[..., None] * centred[..., :-1], _cosines(n), 1)
     return np.asarray(np.sqrt(np.square(waves).mean(axis=-1) / n) / (1 - r))
 
 

@@ -13,12 +13,10 @@ from cvboot.models.long_run import MOST_STEPS
 from cvboot.resampling.counts import Counts, tally
 from cvboot.splits.units import Units
 
-# BLAS takes so few columns faster one at a time. Unlike @, dot frees the interpreter lock even
-# where the result is small.
-_MOST_SEPARATE_COLUMNS = 3
+_CACHED_VALUES = 2**17
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class UnitValues:
     """(units, k) values that resamples add up."""
 
@@ -103,13 +101,16 @@ class RowDraw(Draw):
 
     def totals(self, per_unit: UnitValues) -> Floats:
         """(resamples, k): the sums over each resample."""
-        if not 0 < per_unit.values.shape[1] <= _MOST_SEPARATE_COLUMNS:
-            return np.asarray(np.dot(self.weights, per_unit.values))
-        totals = np.zeros((per_unit.values.shape[1], len(self)))
-        for span in parallel.spans(len(self.units), 2**17 // len(self)):
+        values, totals = per_unit.values, np.zeros((len(self), per_unit.values.shape[1]))
+        for span in parallel.spans(len(self.units), _CACHED_VALUES // len(self)):
             weights = self.counts[:, span].astype(np.float64)
-            totals += [np.dot(weights, column) for column in per_unit.values[span].T]
-        return totals.T
+            # Unlike @, dot frees the interpreter lock even where the result is small.
+            if values.flags.c_contiguous:
+                totals += np.dot(weights, values[span])
+            else:
+                # BLAS takes a few columns faster one at a time, if they are stored so.
+                totals += np.transpose([np.dot(weights, column) for column in values[span].T])
+        return totals
 
     def parts(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
         """(resamples or 1, parts, k) sums over independent parts, and how often each is drawn."""
@@ -178,24 +179,42 @@ class BlockDraw(RowDraw):
     def totals(self, per_unit: UnitValues) -> Floats:
         if not self.has_cheap_sums(self.count, per_unit.values.shape[1]):
             return super().totals(per_unit)
-        sums = per_unit.running.take(self.stops, axis=0)
-        sums -= per_unit.running.take(self.starts, axis=0)
-        return np.asarray(np.ones(self.count) @ sums)
+        return np.asarray(np.ones(self.count) @ self._sums_of(per_unit)[0])
 
     def parts(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
-        return self._parts(per_unit.running, 0)
+        return self._parts(per_unit.running, 0, *self._sums_of(per_unit))
 
     def own_parts(self, per_unit: Floats) -> tuple[Floats, Floats]:
         running = running_sums(per_unit)
         firsts = np.arange(len(self))[:, None] * running.shape[1]
-        return self._parts(running.reshape(-1, running.shape[2]), firsts)
+        running = running.reshape(-1, running.shape[2])
+        return self._parts(running, firsts, *self._sums(running, firsts))
 
-    def _parts(self, running: Floats, firsts: Ints | int) -> tuple[Floats, Floats]:
-        """From (any, k) running sums, in which each resample's own begin at `firsts`."""
-        blocks, rows = self._cuts
+    def _sums_of(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
+        """Totals and parts share them, as looking them up is most of the cost of either."""
+        if per_unit not in self._known_sums:
+            self._known_sums[per_unit] = self._sums(per_unit.running, 0)
+        return self._known_sums[per_unit]
+
+    @cached_property
+    def _known_sums(self) -> dict[UnitValues, tuple[Floats, Floats]]:
+        return {}
+
+    def _sums(self, running: Floats, firsts: Ints | int) -> tuple[Floats, Floats]:
+        """(resamples, blocks, k): the sum over each block, and the running sum where it stops.
+
+        They are from (any, k) running sums, in which each resample's own begin at `firsts`.
+        """
         at_stops = running.take(self.stops + firsts, axis=0)
-        so_far = np.cumsum(at_stops - running.take(self.starts + firsts, axis=0), axis=1)
-        at_cuts = (so_far - at_stops).reshape(-1, running.shape[1]).take(blocks, axis=0)
+        return at_stops - running.take(self.starts + firsts, axis=0), at_stops
+
+    def _parts(
+        self, running: Floats, firsts: Ints | int, sums: Floats, at_stops: Floats
+    ) -> tuple[Floats, Floats]:
+        blocks, rows = self._cuts
+        beyond = np.cumsum(sums, axis=1)
+        beyond -= at_stops
+        at_cuts = beyond.reshape(-1, running.shape[1]).take(blocks, axis=0)
         at_cuts += running.take(rows + firsts, axis=0)
         return np.diff(at_cuts, axis=1), np.ones((1, self.n_parts))
 

@@ -27,6 +27,7 @@ from cvboot.splits.units import Units
 
 _BATCH_VALUES = 2**21
 _MOST_BATCH_VALUES = 2**23
+_FEWEST_IN_BATCH = 8
 _MOST_IN_BATCH = 1024
 _REFITS_IN_TASK = 20
 # Without a closed form, the jackknife leaves out random sets of units in place of more than this.
@@ -91,28 +92,30 @@ class Resampler:
 
     @property
     def _batch_size(self) -> int:
-        """Each batch reads all of Q, so a wide design is worth a larger one."""
+        """Each batch reads all that is summed, so many rows or columns are worth a larger one."""
         n_rows = self.scheme.units.n_rows
-        width = self.estimator.regression.width if self.estimator else 1
-        worthwhile = min(width, _MOST_BATCH_VALUES // n_rows)
+        width = self.estimator.regression.width if self.estimator else 0
+        worthwhile = min(max(width, _FEWEST_IN_BATCH), _MOST_BATCH_VALUES // n_rows)
         return min(max(_BATCH_VALUES // n_rows, worthwhile), _MOST_IN_BATCH)
 
     def _run_task(self, studentized: Studentized, task: tuple[int, int, slice]) -> list[Replicates]:
         batch, size, share = task
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=[batch]))
         drawn = self.scheme.draw(rng, size)[share]
-        if self.estimator is None:
-            return [self._with_statistics(drawn, None, studentized)]
-        parts = (drawn[span] for span in parallel.spans(len(drawn), self.estimator.at_once(drawn)))
-        return [
-            self._with_statistics(part, self.estimator.replicates(part), studentized)
-            for part in parts
-        ]
+        estimator, parts = self.estimator, []
+        at_once = estimator.at_once(drawn) if estimator else size
+        if self.statistics.needs_counts:
+            at_once = min(at_once, _BATCH_VALUES // drawn.units.n_rows)
+        for span in parallel.spans(len(drawn), at_once):
+            part = drawn[span]
+            model = estimator.replicates(part) if estimator else None
+            parts.append(self._with_statistics(part, model, studentized))
+        return parts
 
     def jackknife(self) -> tuple[Floats, Units]:
         """The values without each unit or set of units, and what was left out. It is never n²."""
         units = left_out = self.scheme.units
-        needs_counts = self.statistics.needs_counts and bool(self.statistics.summaries)
+        needs_counts = self.statistics.needs_counts
         regression = self.estimator.regression if self.estimator else None
         influence = UnitValues(regression.influence(units)) if regression else None
         whole, sets = whole_sample(units), None

@@ -225,8 +225,10 @@ class CircularBlocks(Scheme):
             self._ends(rng, size, math.ceil(self.span / self.block_length)), self.span
         )
         first = rng.integers(0, self.span, ends.shape)
-        stops = self._rows_before[first + np.diff(ends, axis=1, prepend=0)]
-        return BlockDraw(self.units, self._rows_before[first], stops)
+        last = first + np.diff(ends, axis=1, prepend=0)
+        if self.span == len(self.steps):
+            return BlockDraw(self.units, first, last)
+        return BlockDraw(self.units, self._rows_before[first], self._rows_before[last])
 
     def _ends(self, rng: Generator, size: int, count: int) -> Ints:
         """(size, any): where each block ends in the resample, given about how many fill it."""

@@ -138,8 +138,9 @@ class Statistics:
     @property
     def needs_counts(self) -> bool:
         """Whether sums are not enough, so that each resample costs a pass over the rows."""
-        return not self.by_sums or any(
-            call not in self.samples or call.head in _BY_RANK for call in self.summaries
+        return any(
+            not self.by_sums or call not in self.samples or call.head in _BY_RANK
+            for call in self.summaries
         )
 
     def replicates(
