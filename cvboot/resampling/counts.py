@@ -41,7 +41,9 @@ def multinomial_counts(rng: Generator, size: int, n: int) -> Ints:
             own += np.greater_equal(noise, step, out=is_past[: len(own)]).view(np.uint8)
         places.append(span.start + np.flatnonzero(noise >= steps[-1]))
     undecided = np.concatenate(places)
-    counts[undecided] = np.searchsorted(leftover, rng.random(len(undecided)), side="right")
+    # Comparing with each of so few bounds is faster than a search.
+    passed = rng.random(len(undecided)) >= leftover[:, None]
+    counts[undecided] = passed.view(np.uint8).sum(axis=0, dtype=np.uint8)
     table = counts.reshape(size, n)
     shortfall = n - block_sums(table).sum(axis=1, dtype=np.intp)
     table[shortfall < 0] = 0

@@ -13,7 +13,7 @@ from cvboot.models.long_run import MOST_STEPS
 from cvboot.resampling.counts import Counts, tally
 from cvboot.splits.units import Units
 
-_CACHED_VALUES = 2**17
+_CACHED_VALUES = 2**18
 
 
 @dataclass(frozen=True, eq=False)
