@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Floats
 from cvboot.models.families import GlmFamily
 from cvboot.models.long_run import long_run_df
 from cvboot.resampling import intervals, proportions
@@ -20,6 +20,7 @@ from cvboot.resampling.results import IntervalKind, Replicates, Statistic
 from cvboot.resampling.schemes import CircularBlocks
 from cvboot.resampling.shapes import MOMENTS, is_effect, is_linear, value_range
 from cvboot.resampling.statistics import Stat
+from cvboot.splits.units import Units
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Inference:
     choice: Choice
     on_data: Replicates
     replicates: Replicates
+    # What gave them: the choice's resampler, or a faster one for the same values.
+    source: Resampler
 
     def statistics(self) -> list[Statistic]:
         """In the order of the report: coefficients, any ρ, each --stat, each --at."""
@@ -112,8 +115,7 @@ class Inference:
             family if at >= regression.at_points.start and isinstance(family, GlmFamily) else None
         )
         if kind is IntervalKind.JACKKNIFE:
-            spread = self._jackknife.spread(regression.q_targets[at])
-            nested = _from_spread(float(regression.linear_estimates[at]), spread)
+            nested = _from_spread(float(regression.linear_estimates[at]), self._spreads[at])
         elif kind is IntervalKind.STUDENT and link:
             with np.errstate(all="ignore"):
                 linear = link.link(self.replicates.values[:, at])
@@ -161,7 +163,7 @@ class Inference:
         multiples = stat.slopes(estimates, np.where(steps > 0, steps, 1))
         if not np.isfinite(multiples).all() or not multiples.any():
             return Spread(math.nan)
-        return self._jackknife.spread(multiples @ regression.q_targets[used])
+        return self._jackknife.spreads(multiples[None] @ regression.q_targets[used])[0]
 
     def _from_replicates(self, at: int, kind: IntervalKind) -> NestedIntervals:
         """Of this kind if it is defined, and otherwise of the next best."""
@@ -173,8 +175,8 @@ class Inference:
         ):
             return nested
         if IntervalKind.BCA in (kind, self.choice.fallback):
-            left_out, strata = self._left_out
-            acceleration = intervals.acceleration(left_out[:, at], strata)
+            left_out, units = self._left_out
+            acceleration = intervals.acceleration(left_out[:, at], units.strata, units.copies)
             if nested := intervals.bca(estimate, values, acceleration, self._level):
                 return nested
         return (
@@ -209,8 +211,12 @@ class Inference:
         return RegressionJackknife(self._regression, self._resampler.scheme.units)
 
     @cached_property
-    def _left_out(self) -> tuple[Floats, Ints | None]:
-        return self._resampler.jackknife()
+    def _spreads(self) -> list[Spread]:
+        return self._jackknife.spreads(self._regression.q_targets)
+
+    @cached_property
+    def _left_out(self) -> tuple[Floats, Units]:
+        return self.source.jackknife()
 
 
 def _from_spread(estimate: float, spread: Spread) -> NestedIntervals | None:
