@@ -29,7 +29,9 @@ class LevelParts:
     part: Ints
     level: Ints
     is_whole: Bools
-    # κ, and 1 / (W - Wₚ) or for a whole level 0. Both are NaN where too few digits are left.
+    # Whether it leaves the level so little weight that the difference has few digits.
+    is_nearly_whole: Bools
+    # κ, and 1 / (W - Wₚ) or for a whole level 0.
     stretch: Floats
     inverse_rest: Floats
 
@@ -42,11 +44,11 @@ class LevelParts:
         is_whole = np.bincount(cell_of, weights > 0) == whole.counts[level]
         total = whole.weights[level]
         rest = total - np.bincount(cell_of, weights)
-        inverse_rest = 1 / np.where(rest > tolerances.CANCELLATION * total, rest, np.nan)
-        inverse_rest[is_whole] = 0
+        is_nearly_whole = ~is_whole & (rest < tolerances.CANCELLATION * total)
+        inverse_rest = ~is_whole / np.maximum(rest, tolerances.NULL * total)
         # The same κ, in a form that does not cancel where Wₚ is small.
         stretch = inverse_rest / (1 + np.sqrt(total * inverse_rest)) - is_whole / total
-        return cls(cell_of, part, level, is_whole, stretch, inverse_rest)
+        return cls(cell_of, part, level, is_whole, is_nearly_whole, stretch, inverse_rest)
 
     def __len__(self) -> int:
         return len(self.part)

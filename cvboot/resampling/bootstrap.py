@@ -24,6 +24,7 @@ from cvboot.models.spec import ModelSpec
 from cvboot.options import refuse, refuse_clash
 from cvboot.phrases import quote, with_details
 from cvboot.resampling import pitfalls
+from cvboot.resampling.absorbed_estimators import AbsorbedOnErrors, AbsorbedOnRows
 from cvboot.resampling.choice import Choice
 from cvboot.resampling.distinct_rows import on_distinct_rows
 from cvboot.resampling.error_estimators import ArOnErrors, LeastSquaresOnErrors
@@ -202,11 +203,12 @@ class Bootstrap:
             "use --method stationary, or --ar 1 without lag().",
         )
         spec = replace(self.spec, ar=1) if self.plan.scheme is Innovations else self.spec
-        path = fit_path(model_frame.design(formula), model_frame.degrees, spec, keeps_basis=True)
+        design = model_frame.design(formula, most_dummies=spec.most_dummies)
+        path = fit_path(design, model_frame.degrees, spec, keeps_basis=True)
         (fit,) = path.fits
         if isinstance(fit, NotEstimable):
             raise fit
-        points, offsets = design_rows(self.points, path.design, model_frame.table)
+        points, offsets, levels = design_rows(self.points, path.design, model_frame.table)
         notes = [*diagnostics.aliased(path.aliased), *fit.diagnostics]
         if fit.pure_categories:
             notes.append(diagnostics.pure_categories(fit.pure_categories))
@@ -219,13 +221,16 @@ class Bootstrap:
             more, more_offsets = added_rows(grid.design, len(path.design))
             points, offsets = np.vstack([points, more]), np.append(offsets, more_offsets)
             names += [f"band point {at}" for at in range(_BAND_POINTS)]
-        return Regression(fit, spec, points, offsets, names), grid, notes
+        return Regression(fit, spec, points, offsets, names, levels), grid, notes
 
     def _estimator(self, regression: Regression, units: Units) -> Estimator[Any]:
         if regression.fit.ar:
             return ArOnErrors(regression, units)
         if self.plan.scheme.redraws_errors:
-            return LeastSquaresOnErrors(regression, units)
+            on_errors = AbsorbedOnErrors if regression.levels else LeastSquaresOnErrors
+            return on_errors(regression, units)
+        if regression.levels:
+            return AbsorbedOnRows(regression, units)
         if regression.fit.family.is_least_squares:
             return LeastSquaresOnRows(regression, units)
         return GlmOnRows(regression, units)
@@ -281,7 +286,8 @@ def _fastest(resampler: Resampler, studentized: Studentized) -> Resampler:
     if resampler.estimator is None or studentized.model:
         return resampler
     estimator = replace(resampler.estimator, gives_se=False)
-    if isinstance(resampler.scheme, Pairs) and isinstance(estimator, RowEstimator):
+    is_dense = estimator.regression.levels is None
+    if isinstance(resampler.scheme, Pairs) and isinstance(estimator, RowEstimator) and is_dense:
         return replace(resampler, estimator=iterated(estimator))
     return replace(resampler, estimator=estimator)
 

@@ -88,8 +88,13 @@ class Choice:
             return None
         fit = self.resampler.estimator.regression.fit
         design, response = fit.basis.design, fit.basis.response
-        is_constant = design.formula.has_intercept and design.width == 1 and response.offset is None
-        if not is_constant or not fit.family.is_least_squares or fit.ar:
+        is_constant = design.formula.has_intercept and design.width == 1 and not design.absorbed
+        if (
+            not is_constant
+            or response.offset is not None
+            or not fit.family.is_least_squares
+            or fit.ar
+        ):
             return None
         units, inside = self.resampler.scheme.units, np.ones((1, len(response)), bool)
         return Sample(units, response.values[None, :, None], inside, response.weights)

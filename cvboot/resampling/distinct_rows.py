@@ -103,12 +103,13 @@ def _statistics_on(statistics: Statistics, rows: Ints, units: Units) -> Statisti
 def _regression_on(regression: Regression, rows: Ints) -> Regression:
     """With the fit to all rows, so that Q is orthonormal once each row counts for its copies."""
     basis = regression.fit.basis
-    response = basis.response[rows]
+    response, absorbed = basis.response[rows], basis.design.absorbed
     design = replace(
         basis.design,
         frame=basis.design.frame.at(rows),
         response=response,
         categories={node: labels[rows] for node, labels in basis.design.categories.items()},
+        absorbed=absorbed and replace(absorbed, codes=absorbed.codes[rows]),
     )
     values = {variable: each[rows] for variable, each in basis.values.items()}
     basis = replace(basis, design=design, response=response, values=values)

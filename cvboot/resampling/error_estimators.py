@@ -87,8 +87,8 @@ class LeastSquaresOnErrors(ErrorEstimator):
         regression, total = self.regression, np.einsum("bi,bi->b", errors, errors)
         rss = total - np.square(delta_beta).sum(axis=1)
         rss = np.where(rss > tolerances.CONSTANT * total, rss, 0)
-        sd = np.sqrt(rss / (regression.fit.n - regression.width))
-        return np.outer(sd, np.linalg.norm(regression.q_targets, axis=1))
+        sd = np.sqrt(rss / (regression.fit.n - regression.fit.rank))
+        return np.outer(sd, regression.target_sizes)
 
 
 class ArOnErrors(ErrorEstimator):

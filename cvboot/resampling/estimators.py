@@ -42,6 +42,8 @@ class Solutions:
     extras: Floats | None = None
     # Why some resamples give no value, if that is known.
     reason: str | None = None
+    # (resamples, levels): how far the constants of any absorbed levels move; NaN if one is lost.
+    delta_gamma: Floats | None = None
 
     def replace(self, resamples: Ints, others: "Solutions") -> None:
         """Take the values of these resamples from `others`."""
@@ -90,6 +92,8 @@ class Estimator(ABC, Generic[Drawn]):
 
     def values(self, solutions: Solutions) -> Floats:
         shifts = solutions.delta_beta @ self.regression.q_targets.T
+        if levels := self.regression.levels:
+            shifts += solutions.delta_gamma @ levels.targets.T
         return self.regression.values(np.where(solutions.is_known, shifts, np.nan))
 
     def replicates(self, draw: Drawn) -> Replicates:
@@ -115,19 +119,21 @@ class Estimator(ABC, Generic[Drawn]):
 
     def _unsolved(self, count: int) -> Solutions:
         width, targets = self.regression.width, len(self.regression.targets)
+        levels = self.regression.levels
         return Solutions(
             np.zeros((count, width)),
             np.zeros((count, width, width)),
             np.zeros((count, targets), bool),
             np.ones(count, bool),
             np.zeros((count, len(self.extras_of(self.regression.fit)))),
+            delta_gamma=np.zeros((count, len(levels))) if levels else None,
         )
 
     def _refit(self, draw: Drawn) -> Fit:
         whole, (response, rows) = self.regression.fit, self.resampled(draw)
         if not len(response.values[rows]):
             raise NotEstimable("they hold only holes")
-        factor = factorise(replace(whole.basis, response=response), rows)
+        factor = factorise(replace(whole.basis, response=response).trained_on(rows), rows)
         return self.regression.spec.fit_columns(factor, whole.columns, from_rows=True)
 
     def _store(self, fit: Fit, solutions: Solutions, at: int) -> None:
@@ -137,7 +143,12 @@ class Estimator(ABC, Generic[Drawn]):
         if self.gives_se:
             r_inverse = self._r[:, np.searchsorted(whole.columns, fit.columns)] @ fit.r_inverse
             solutions.inverse[at] = r_inverse @ r_inverse.T
-        solutions.is_known[at] = is_estimable(self.regression.targets, fit.null)
+        targets = self.regression.targets
+        if (levels := self.regression.levels) and solutions.delta_gamma is not None:
+            moved = (fit.basis.levels.means - whole.basis.levels.means)[:, :-1].T
+            solutions.delta_gamma[at] = moved[:, -1] - moved[:, :-1] @ fit.coefficients
+            targets = targets - levels.targets @ moved[:, :-1]
+        solutions.is_known[at] = is_estimable(targets, fit.null)
         if solutions.extras is not None:
             solutions.extras[at] = self.extras_of(fit)
 

@@ -10,6 +10,7 @@ from cvboot.arrays import Floats
 from cvboot.models.families import GlmFamily
 from cvboot.models.long_run import long_run_df
 from cvboot.resampling import intervals, proportions
+from cvboot.resampling.absorbed_jackknife import AbsorbedJackknife
 from cvboot.resampling.choice import Choice
 from cvboot.resampling.intervals import NestedIntervals
 from cvboot.resampling.jackknife import RegressionJackknife, Spread, spread_of_means
@@ -163,7 +164,7 @@ class Inference:
         multiples = stat.slopes(estimates, np.where(steps > 0, steps, 1))
         if not np.isfinite(multiples).all() or not multiples.any():
             return Spread(math.nan)
-        return self._jackknife.spreads(multiples[None] @ regression.q_targets[used])[0]
+        return self._jackknife.spread_of_sum(used, multiples)
 
     def _from_replicates(self, at: int, kind: IntervalKind) -> NestedIntervals:
         """Of this kind if it is defined, and otherwise of the next best."""
@@ -208,11 +209,12 @@ class Inference:
 
     @cached_property
     def _jackknife(self) -> RegressionJackknife:
-        return RegressionJackknife(self._regression, self._resampler.scheme.units)
+        kind = AbsorbedJackknife if self._regression.levels else RegressionJackknife
+        return kind(self._regression, self._resampler.scheme.units)
 
     @cached_property
     def _spreads(self) -> list[Spread]:
-        return self._jackknife.spreads(self._regression.q_targets)
+        return self._jackknife.spreads()
 
     @cached_property
     def _left_out(self) -> tuple[Floats, Units]:

@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Floats, Ints
 from cvboot.models import tolerances
+from cvboot.resampling.levels import Sparse
 from cvboot.resampling.moments import Sample
 from cvboot.resampling.regression import Regression
 from cvboot.splits.units import Units
@@ -27,7 +29,7 @@ class Spread:
     df: float = math.nan
 
 
-_UNDETERMINED = Spread(math.inf)
+UNDETERMINED = Spread(math.inf)
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,20 @@ class RegressionJackknife:
     regression: Regression
     units: Units
 
-    def spreads(self, targets: Floats) -> list[Spread]:
+    def spreads(self) -> list[Spread]:
+        """Of each of the regression's targets."""
+        return self._spreads(self.regression.q_targets)
+
+    def spread_of_sum(self, targets: Sequence[int], multiples: Floats) -> Spread:
+        return self._spreads(multiples[None] @ self.regression.q_targets[targets])[0]
+
+    def _spreads(self, targets: Floats) -> list[Spread]:
         """Of each cᵀβ, for (targets, width) c in the basis Q.
 
         Without the rows g it falls by aᵀe_g, where a = (I - Q_g Q_gᵀ)⁺ Q_g c. A direction that only
         those rows determine, such as their own dummy, does no harm unless c has a part in it.
         """
-        inflated, lost = self._inflated
+        inflated, lost, _ = self._inflation
         sizes = np.linalg.norm(targets, axis=1)
         directions = targets / np.where(sizes > 0, sizes, 1)[:, None]
         is_lost = np.square(lost @ directions.T).max(axis=0, initial=0) > tolerances.RESAMPLE
@@ -51,7 +60,7 @@ class RegressionJackknife:
         def of_span(span: slice) -> list[Spread]:
             loads = directions[span] @ inflated.T
             return [
-                _UNDETERMINED if is_lost[at] else self._spread(own, float(sizes[at]))
+                UNDETERMINED if is_lost[at] else self._spread(own, float(sizes[at]))
                 for at, own in enumerate(loads, span.start)
             ]
 
@@ -67,15 +76,15 @@ class RegressionJackknife:
             units.sums(each[:, None])[:, 0] for each in (loads * residuals, loads**2)
         )
         if units.groups is not None:
-            fitted = _sums_by(units.groups.codes, loads, q)
+            fitted = sums_by(units.groups.codes, loads, q)
         elif q.size > _MOST_EXACT_CELLS and (spread := self._of_many_rows(size * falls, loads)):
             return spread
         else:
             fitted = q * loads[:, None]
-        return _adjusted(units, size * falls, variances, fitted)
+        return adjusted(units, size * falls, variances, fitted)
 
     def _of_many_rows(self, falls: Floats, loads: Floats) -> Spread | None:
-        """As `_adjusted` without forming UᵀU, if the df are so many that a bound will do.
+        """As `adjusted` without forming UᵀU, if the df are so many that a bound will do.
 
         With d = a², tr B² is at most Σ d²(1 - h), and short of that by at most Σ d²h. Centring in
         strata of n rows takes off at most 2 Σ d²/n more.
@@ -84,7 +93,7 @@ class RegressionJackknife:
         trace, slack = variances @ one_minus_h, 1 - one_minus_h
         if strata is not None:
             sizes = np.maximum(np.bincount(strata), 1)
-            totals = _sums_by(strata, loads, self.regression.whitened[0])
+            totals = sums_by(strata, loads, self.regression.whitened[0])
             trace -= np.sum((np.bincount(strata, variances) - np.vecdot(totals, totals)) / sizes)
             falls, slack = self.units.centred(falls), slack + 2 / sizes[strata]
         squares = variances**2
@@ -94,27 +103,39 @@ class RegressionJackknife:
         return Spread(float(np.linalg.norm(falls)) / math.sqrt(trace), float(df))
 
     @cached_property
-    def _inflated(self) -> tuple[Floats, Floats]:
-        """Each row of (I - Q_g Q_gᵀ)⁺ Q_g, and the directions that a single unit determines."""
-        q = self.regression.whitened[0]
-        if self.units.groups is None:
+    def _inflation(self) -> "Inflation":
+        return Inflation.of(self.regression.whitened[0], self.units)
+
+
+class Inflation(NamedTuple):
+    # Each row of (I - Q_g Q_gᵀ)⁺ Q_g.
+    inflated: Floats
+    # (any, width): the directions that a single unit determines, and that unit.
+    lost: Floats
+    lost_with: Ints
+
+    @classmethod
+    def of(cls, q: Floats, units: Units) -> "Inflation":
+        if units.groups is None:
             one_minus_h = 1 - np.vecdot(q, q)
-            is_lost = one_minus_h < tolerances.RESAMPLE
-            return q / np.where(is_lost, np.inf, one_minus_h)[:, None], q[is_lost]
+            lone = np.flatnonzero(one_minus_h < tolerances.RESAMPLE)
+            one_minus_h[lone] = np.inf
+            return cls(q / one_minus_h[:, None], q[lone], lone)
         inflated = np.empty_like(q)
 
-        def inflate(rows: Ints) -> Floats:
+        def inflate(rows: Ints) -> tuple[Floats, Ints]:
             left, roots, right = np.linalg.svd(q[rows], full_matrices=False)
             is_lost = 1 - roots**2 < tolerances.RESAMPLE
             gains = roots / np.where(is_lost, np.inf, 1 - roots**2)
             inflated[rows] = (left * gains[:, None]) @ right
-            return np.asarray(right[is_lost])
+            return right[is_lost], units.of_rows(rows[is_lost.nonzero()[0], 0])
 
-        batches = list(self.units.batches(_VALUES_AT_ONCE // (4 * q.shape[1])))
-        return inflated, np.vstack(list(parallel.in_threads(inflate, batches)))
+        batches = list(units.batches(_VALUES_AT_ONCE // (4 * max(q.shape[1], 1))))
+        lost, lost_with = zip(*parallel.in_threads(inflate, batches), strict=True)
+        return cls(inflated, np.vstack(lost), np.concatenate(lost_with))
 
 
-def _sums_by(labels: Ints, weights: Floats, values: Floats) -> Floats:
+def sums_by(labels: Ints, weights: Floats, values: Floats) -> Floats:
     """(labels, k): the weighted sums of (rows, k) `values`, in one pass and with no copy."""
     from scipy.sparse import csc_array
 
@@ -129,14 +150,16 @@ def spread_of_means(samples: Sequence[Sample], multiples: Floats) -> Spread:
     if not size:
         return Spread(0.0, math.inf)
     if (totals - masses < tolerances.RESAMPLE * totals).any():
-        return _UNDETERMINED
+        return UNDETERMINED
     loads = multiples / size / (totals - masses)
     falls = np.vecdot(loads, sums - masses * sums.sum(axis=0) / totals)
     fitted = loads * masses / np.sqrt(totals)
-    return _adjusted(samples[0].units, size * falls, np.vecdot(loads**2, masses), fitted)
+    return adjusted(samples[0].units, size * falls, np.vecdot(loads**2, masses), fitted)
 
 
-def _adjusted(units: Units, falls: Floats, variances: Floats, fitted: Floats) -> Spread:
+def adjusted(
+    units: Units, falls: Floats, variances: Floats, fitted: Floats, of_levels: Sparse | None = None
+) -> Spread:
     """From how far the estimate falls without each unit, to its SE and Satterthwaite's df.
 
     Under even noise, the falls' covariance over the estimate's variance is D - UUᵀ, with the
@@ -144,6 +167,8 @@ def _adjusted(units: Units, falls: Floats, variances: Floats, fitted: Floats) ->
     any strata, and B = C(D - UUᵀ)C:
 
         SE² = ‖C falls‖² / tr B,    df = (tr B)² / tr B².
+
+    An absorbed factor gives U more columns, `of_levels`.
     """
     trace, trace_of_square = variances.sum(), variances @ variances
     if units.strata is not None:
@@ -152,12 +177,43 @@ def _adjusted(units: Units, falls: Floats, variances: Floats, fitted: Floats) ->
         trace -= np.sum(variances / sizes)
         trace_of_square += np.sum((means**2 - 2 * variances**2) / sizes)
         falls = units.centred(falls)
-        fitted = np.column_stack([units.centred(column) for column in fitted.T])
+        fitted = fitted - sums_by(units.strata, 1 / sizes, fitted)[units.strata]
     explained = np.vecdot(fitted, fitted)
+    trace_of_square += np.square(fitted.T @ fitted).sum()
+    if of_levels is not None:
+        more, of_square = _centred_squares(of_levels, units.strata)
+        explained += more
+        trace_of_square += of_square + 2 * np.square(of_levels.T @ fitted).sum()
     trace -= explained.sum()
-    trace_of_square += np.square(fitted.T @ fitted).sum() - 2 * variances @ explained
+    trace_of_square -= 2 * variances @ explained
     if not trace > tolerances.CONSTANT * variances.sum():
         return Spread(math.nan)
     # A leverage near 1 can cancel all the digits of tr B², which is never above (tr B)².
     df = trace**2 / trace_of_square if 0 < trace_of_square < trace**2 else 1.0
     return Spread(float(np.linalg.norm(falls)) / math.sqrt(trace), float(df))
+
+
+def _centred_squares(u: Sparse, strata: Ints | None) -> tuple[Floats, float]:
+    """The diagonal of UUᵀ, and ‖UᵀU‖², for a sparse U less its means within any strata.
+
+    Centring would fill U, so the means M enter through their products alone.
+    """
+    from scipy.sparse import csr_array
+
+    diagonal, square = u.power(2).sum(axis=1), _squared_gram(u)
+    if strata is None:
+        return diagonal, square
+    sizes = np.bincount(strata)
+    # UᵀU falls by AᵀA, where A is M times the root of each stratum's size.
+    a = csr_array((1 / np.sqrt(sizes[strata]), (strata, np.arange(len(strata))))) @ u
+    cross = u @ a.T
+    own = cross[np.arange(len(strata)), strata] / np.sqrt(sizes[strata])
+    diagonal += a.power(2).sum(axis=1)[strata] / sizes[strata] - 2 * own
+    return diagonal, square - 2 * cross.power(2).sum() + _squared_gram(a)
+
+
+def _squared_gram(u: Sparse) -> float:
+    """‖UᵀU‖², which is also ‖UUᵀ‖², by whichever takes fewer products."""
+    in_rows, in_columns = np.diff(u.indptr) * 1.0, np.bincount(u.indices) * 1.0
+    gram = u.T @ u if in_rows @ in_rows <= in_columns @ in_columns else u @ u.T
+    return float(gram.data @ gram.data)

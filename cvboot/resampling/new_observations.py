@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from cvboot.arrays import EVERY_ROW, Floats
+from cvboot.arrays import EVERY_ROW, Floats, Ints
 from cvboot.formula.response import COUNTS
 from cvboot.models import tolerances
 from cvboot.models.dispersion import Dispersion
@@ -63,21 +63,33 @@ class NewObservations:
     def _errors(self, rng: Generator, point: int, count: int) -> Floats:
         """Errors like those that a new observation at this point could have."""
         regression = self.regression
-        df = regression.fit.n - regression.width
+        df = regression.fit.n - regression.fit.rank
         if ar := regression.fit.ar:
             # Its time is not given, so its error has the stationary variance, σ²/(1 - ρ²).
             return _like(rng, ar.innovations, df, count) / math.sqrt(1 - ar.coefficients[0] ** 2)
         mean = regression.linear_estimates[regression.at_points][point]
-        log_scale, se = self._noise.at(np.append(mean, regression.points[point]))
+        log_scale, se = self._noise.at(np.append(mean, self._points[point]))
         scales = np.exp(log_scale + se * rng.normal(size=count))
         return scales * _like(rng, self._noise.standardised, df, count)
+
+    @cached_property
+    def _points(self) -> Floats:
+        return self._whole(self.regression.points.T, self.regression.point_levels).T
+
+    def _whole(self, x: Floats, levels: Ints) -> Floats:
+        """(width, rows) working columns, with the means of any absorbed levels put back."""
+        basis = self.regression.fit.basis
+        return x + basis.levels.means[:-1, levels] if basis.design.absorbed else x
 
     @cached_property
     def _noise(self) -> NoiseScale:
         regression = self.regression
         # A row that is fitted exactly says nothing of the noise.
         is_free = regression.one_minus_h > tolerances.ONE_MINUS_H
-        columns = np.vstack([regression.linear, regression.fit.basis.predict_block(EVERY_ROW)])
+        x = regression.fit.basis.predict_block(EVERY_ROW)
+        if regression.levels:
+            x = self._whole(x, regression.levels.codes)
+        columns = np.vstack([regression.linear, x])
         return NoiseScale.fit(columns[:, is_free], regression.modified_residuals[is_free])
 
 

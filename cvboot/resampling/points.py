@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from cvboot import options
-from cvboot.arrays import Floats
+from cvboot.arrays import Floats, Ints
 from cvboot.data.categories import Categories, Column, number_label
 from cvboot.data.dates import as_days, compact_dates
 from cvboot.data.table import Table
@@ -27,26 +27,31 @@ def point_texts(value: object) -> tuple[str, ...]:
     return options.repeated(value)
 
 
-def design_rows(texts: Sequence[str], design: Design, table: Table) -> tuple[Floats, Floats]:
-    """(points, width), in the basis that all of the design's rows give; and each point's offset."""
+def design_rows(texts: Sequence[str], design: Design, table: Table) -> tuple[Floats, Floats, Ints]:
+    """(points, width), in the basis of the design's rows; each offset; and any absorbed level."""
     rows, offsets = np.empty((len(texts), design.width)), np.zeros(len(texts))
+    levels = np.zeros(len(texts), np.intp)
     for at, text in enumerate(texts):
         given = _assignments(text, design, table)
         extended = design.extended(
             {name: _value(name, each, design, table) for name, each in given.items()}, 1
         )
-        if any(labels.codes[-1] < 0 for labels in extended.categories.values()):
+        is_new = any(labels.codes[-1] < 0 for labels in extended.categories.values())
+        if design.absorbed and extended.absorbed:
+            levels[at] = extended.absorbed.codes[-1]
+            is_new |= extended.absorbed.n_levels > design.absorbed.n_levels
+        if is_new:
             message = f"--at {quote(text)} is in a category that no row has."
             raise DataError("unknown_level", message, "choose another point.")
         rows[at : at + 1], offsets[at : at + 1] = added_rows(extended, len(design))
-    return rows, offsets
+    return rows, offsets, levels
 
 
 def added_rows(extended: Design, first: int) -> tuple[Floats, Floats]:
     """The rows from the `first` on, in the basis that those before it give; and their offsets."""
-    added = slice(first, None)
-    rows = extended.learn(slice(0, first)).predict_block(added).T
-    return rows, np.zeros(len(rows)) + extended.response.offset_at(added)
+    basis, added = extended.learn(slice(0, first)), slice(first, None)
+    rows = basis.predict_block(added).T
+    return rows, np.zeros(len(rows)) + basis.offset_at(added)
 
 
 def _assignments(text: str, design: Design, table: Table) -> dict[str, str]:

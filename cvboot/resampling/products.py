@@ -54,10 +54,10 @@ class Products:
         left, right = self._pairs
         sums = np.empty((len(self.units), len(left)))
         if self.units.groups is None:
-            for span in parallel.spans(len(sums), _CACHED_VALUES // len(left)):
+            for span in parallel.spans(len(sums), _CACHED_VALUES // max(len(left), 1)):
                 sums[span] = self.q[span].take(left, axis=1) * self.q[span].take(right, axis=1)
             return UnitValues(sums)
-        for rows in self.units.batches(2**21 // self.width**2):
+        for rows in self.units.batches(2**21 // max(self.width, 1) ** 2):
             own = self.q[rows]
             sums[self.units.of_rows(rows[:, 0])] = (own.mT @ own)[:, left, right]
         return UnitValues(sums)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvboot.arrays import EVERY_ROW, Floats
+from cvboot.arrays import EVERY_ROW, Floats, Ints
 from cvboot.errors import NotEstimable
 from cvboot.formula.response import Response
 from cvboot.models import tolerances
@@ -15,6 +15,7 @@ from cvboot.models.fit import Fit, predict
 from cvboot.models.linalg import is_estimable
 from cvboot.models.spec import ModelSpec
 from cvboot.phrases import counted
+from cvboot.resampling.levels import Levels
 from cvboot.splits.units import Units
 
 
@@ -31,12 +32,14 @@ class Regression:
     points: Floats
     point_offsets: Floats
     point_names: Sequence[str]
+    # Each point's level of any absorbed factor.
+    point_levels: Ints
 
     def __post_init__(self) -> None:
-        if not self.width:
+        if not self.fit.rank:
             raise NotEstimable("it has no terms")
-        if self.fit.n <= self.width:
-            raise NotEstimable(f"it has {counted(self.width, 'coefficient')} and as many rows")
+        if self.fit.n <= self.fit.rank:
+            raise NotEstimable(f"it has {counted(self.fit.rank, 'coefficient')} and as many rows")
 
     @property
     def width(self) -> int:
@@ -76,6 +79,20 @@ class Regression:
         return self.targets[:, self.fit.columns] @ self.r_inverse
 
     @cached_property
+    def levels(self) -> Levels | None:
+        """Of an absorbed factor."""
+        basis = self.fit.basis
+        return Levels.of(basis, self._order, self.point_levels) if basis.design.absorbed else None
+
+    @cached_property
+    def target_sizes(self) -> Floats:
+        """Each target's classical SE, in units of σ."""
+        sizes = np.linalg.norm(self.q_targets, axis=1)
+        if levels := self.levels:
+            sizes = np.hypot(sizes, np.sqrt(levels.variances(levels.targets)))
+        return np.asarray(sizes)
+
+    @cached_property
     def linear_estimates(self) -> Floats:
         """The targets, with each point on the scale of the linear predictor."""
         at_points = self.points @ self.fit.coefficients + self.fit.constant + self.point_offsets
@@ -96,9 +113,9 @@ class Regression:
     def classical_se(self) -> Floats:
         """The model's own standard errors, which take its assumptions for granted."""
         fit, estimates = self.fit, self.estimates
-        se = np.where(np.isnan(estimates), np.nan, np.linalg.norm(self.q_targets, axis=1))
+        se = np.where(np.isnan(estimates), np.nan, self.target_sizes)
         if fit.family.is_least_squares:
-            return np.asarray(se * np.sqrt(fit.rss / (fit.n if fit.ar else fit.n - self.width)))
+            return np.asarray(se * np.sqrt(fit.rss / (fit.n if fit.ar else fit.n - fit.rank)))
         se[self.at_points] *= fit.family.mean_slope(estimates[self.at_points])
         return se
 
@@ -156,6 +173,8 @@ class Regression:
         """One minus each row's leverage, which has no meaning under AR errors."""
         assert not self.fit.ar
         leverage = np.einsum("ij,ij->i", self.q, self.q) * self._rows[2]
+        if self.levels:
+            leverage += self.levels.leverages
         return np.asarray(np.maximum(1 - leverage, tolerances.ONE_MINUS_H))
 
     @cached_property
@@ -168,5 +187,8 @@ class Regression:
 
         That is q e/(1 - h): exact for least squares without a row, and one Newton step otherwise.
         """
-        by_row = self.q * (self.residuals / self.one_minus_h)[:, None]
-        return units.sums(by_row) @ self.q_targets.T
+        errors = self.residuals / self.one_minus_h
+        falls = units.sums(self.q * errors[:, None]) @ self.q_targets.T
+        if self.levels:
+            falls += (self.levels.shifts(units, errors) @ self.levels.targets.T).toarray()
+        return falls

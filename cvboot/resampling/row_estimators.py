@@ -60,7 +60,10 @@ class LeastSquaresOnRows(RowEstimator):
 
     @cached_property
     def _cells(self) -> list[Units]:
-        return _as_units(self.regression.fit.basis.design.cells)
+        """Those whose loss leaves a direction of Q free, as an absorbed level's does not."""
+        design = self.regression.fit.basis.design
+        absorbed = design.absorbed and design.cells_of_categorical_terms[design.absorbed.term]
+        return _as_units([cells for cells in design.cells if cells is not absorbed])
 
     def at_once(self, draw: RowDraw) -> int:
         width = self.regression.width

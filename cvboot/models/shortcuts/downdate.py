@@ -69,9 +69,13 @@ def downdate(
         solver = replace(solver, shifts=_LevelShifts.of(factor.basis, folds, anchors))
     parallel.for_each(solver.solve, list(solver.batches()), "Folds")
     found.rss[solver.is_exact] = 0
+    n_levels: Ints | int = factor.basis.n_absorbed
+    if solver.shifts:
+        parts = solver.shifts.parts
+        found.unsure[parts.part[parts.is_nearly_whole]] = True
+        n_levels = n_levels - np.bincount(parts.part[parts.is_whole], minlength=len(folds))
     n, variances = folds.train_sizes, factor.basis.response.variances_at(folds.test_rows)
     anchored = 0 if anchors is None else np.bincount(folds.fold_of[anchors], minlength=len(folds))
-    n_levels = factor.basis.n_absorbed - (solver.shifts.lost_levels if solver.shifts else 0)
 
     def predictive(model: int) -> Predictive:
         rss = found.rss[model] * np.nan if solver.is_exact[model] else found.rss[model]
@@ -167,11 +171,6 @@ class _LevelShifts:
         starts = folds.starts[[*range(0, len(folds), -(-len(folds) // 16)), -1]].tolist()
         parallel.for_each(add, [slice(*ends) for ends in pairwise(starts)])
         return cls(parts, sums, roots)
-
-    @property
-    def lost_levels(self) -> Ints:
-        """For each fold."""
-        return np.bincount(self.parts.part, self.parts.is_whole).astype(np.intp)
 
     def stretch(self, positions: Rows) -> Floats:
         """What to add to the `fit_block` of these of the folds' rows."""

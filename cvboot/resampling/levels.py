@@ -1,0 +1,72 @@
+"""An absorbed factor's part in a regression that is resampled.
+
+Its dummies, each scaled to length 1, are orthogonal to Q and complete it. They are never held as
+columns: sums by level stand for their products. A target is then cᵀβ + dᵀγ, where γ holds each
+level's constant at its own mean of X, and d has at most two entries.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from cvboot.arrays import Floats, Ints
+from cvboot.formula.design import Basis
+from cvboot.splits.units import Units
+
+# One of SciPy's sparse arrays, which are imported on first use.
+Sparse: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Levels:
+    # Each row's level, and the root of its weight.
+    codes: Ints
+    roots: Floats
+    # Each level's whole weight W.
+    weights: Floats
+    # (targets, levels): each d.
+    targets: Sparse
+
+    @classmethod
+    def of(cls, basis: Basis, listed: list[int], point_levels: Ints) -> "Levels":
+        """For the `listed` plain coefficients, and then points in these levels."""
+        from scipy.sparse import csr_array, eye_array, vstack
+
+        absorbed, response = basis.design.absorbed, basis.response
+        assert absorbed is not None
+        each = eye_array(absorbed.n_levels, format="csr")
+        contrasts = each[: len(absorbed.names)]
+        if absorbed.has_baseline:
+            contrasts = vstack([each[:1], each[1:] - each[np.zeros(absorbed.n_levels - 1, int)]])
+        plain = vstack([csr_array((basis.design.width, absorbed.n_levels)), contrasts], "csr")
+        return cls(
+            absorbed.codes,
+            np.sqrt(response.weighted(np.ones(len(response)))),
+            basis.levels.weights[:-1],
+            vstack([plain[listed], each[point_levels]], "csr"),
+        )
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def leverages(self) -> Floats:
+        """What each row's own level adds to its leverage."""
+        return np.asarray(self.roots**2 / self.weights[self.codes])
+
+    def variances(self, targets: Sparse) -> Floats:
+        """Of each dᵀγ, in units of σ²."""
+        return np.asarray(targets.power(2) @ (1 / self.weights))
+
+    def sums(self, units: Units, per_row: Floats) -> Sparse:
+        """(units, levels): Σ √w v over the rows that each unit and level share."""
+        from scipy.sparse import csr_array
+
+        places = (units.of_rows(np.arange(units.n_rows)), self.codes)
+        return csr_array((self.roots * per_row, places), (len(units), len(self)))
+
+    def shifts(self, units: Units, errors: Floats) -> Sparse:
+        """(units, levels): how far each unit's share of these `errors` moves γ."""
+        return self.sums(units, errors / self.weights[self.codes])
