@@ -276,7 +276,7 @@ class Bootstrap:
 
 
 def _fastest(resampler: Resampler, studentized: Studentized) -> Resampler:
-    """One that gives the same values, and spares the work that they do not need."""
+    """One whose replicates have the same distribution, for no more work than they need."""
     resampler = on_distinct_rows(resampler) or resampler
     if resampler.estimator is None or studentized.model:
         return resampler

@@ -21,18 +21,16 @@ from cvboot.splits.units import Units
 
 # Fewer rows are resampled in a moment as they are.
 _FEWEST_ROWS = 5_000
-# A binomial count costs as much as so many rows do in a statistic, and in a model.
-_FEWEST_COPIES = 32
-_FEWEST_COPIES_IN_MODEL = 8
+# Drawing a binomial count costs about as much as resampling so many rows.
+_FEWEST_COPIES = 50
 
 
 def on_distinct_rows(resampler: Resampler) -> Resampler | None:
-    """One that gives the same values from the distinct rows alone, if those are few."""
+    """One that works from the distinct rows alone, if those are few."""
     units, estimator = resampler.scheme.units, resampler.estimator
     if type(resampler.scheme) is not Pairs or units.groups is not None or len(units) < _FEWEST_ROWS:
         return None
-    most = len(units) // (_FEWEST_COPIES_IN_MODEL if estimator else _FEWEST_COPIES)
-    found = distinct_rows(_columns_read(resampler), most)
+    found = distinct_rows(_columns_read(resampler), len(units) // _FEWEST_COPIES)
     if found is None:
         return None
     rows, copies = found

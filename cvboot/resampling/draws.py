@@ -192,9 +192,13 @@ class BlockDraw(RowDraw):
 
     def _sums_of(self, per_unit: UnitValues) -> tuple[Floats, Floats]:
         """Totals and parts share them, as looking them up is most of the cost of either."""
-        if per_unit not in self._known_sums:
-            self._known_sums[per_unit] = self._sums(per_unit.running, 0)
-        return self._known_sums[per_unit]
+        known = self._known_sums
+        if per_unit not in known:
+            # A regression needs two at a time, and many statistics would fill the memory.
+            if len(known) == 2:
+                known.clear()
+            known[per_unit] = self._sums(per_unit.running, 0)
+        return known[per_unit]
 
     @cached_property
     def _known_sums(self) -> dict[UnitValues, tuple[Floats, Floats]]:

@@ -30,7 +30,7 @@ class Inference:
     choice: Choice
     on_data: Replicates
     replicates: Replicates
-    # What gave them: the choice's resampler, or a faster one for the same values.
+    # What gave them: the choice's resampler, or a faster one that stands in for it.
     source: Resampler
 
     def statistics(self) -> list[Statistic]:

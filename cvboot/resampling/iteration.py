@@ -35,7 +35,7 @@ _MOST_HEAVY_SHARE = 0.25
 _MOST_STEPS = 20
 # An iteration whose steps shrink more slowly than this is given up.
 _SLOWEST_RATE = 0.8
-_CACHED_VALUES = 2**16
+_CACHED_VALUES = 2**17
 
 
 def iterated(direct: RowEstimator) -> Estimator[RowDraw]:
@@ -66,7 +66,7 @@ class Iteration(Estimator[RowDraw]):
         return self.direct.resampled(draw)
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
-        raise NotImplementedError
+        raise NotImplementedError("Each resample's SEs need its Gram matrix.")
 
     def at_once(self, draw: RowDraw) -> int:
         return 2**22 // self.regression.width**2 if len(self.heavy) else len(draw)

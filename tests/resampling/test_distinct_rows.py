@@ -13,7 +13,7 @@ from cvboot.resampling.schemes import Pairs
 from cvboot.splits.units import Units
 from tests.support import answer, close_to
 
-N = 800
+N = 400
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(
     {
@@ -53,7 +53,7 @@ def test_the_same_draws_give_the_same_answer(options):
     command = f"bootstrap - {options} -B 30 --level 0.5"
     expected = answer(command, DATA)
     with (
-        mock.patch.object(module, "_FEWEST_ROWS", 0),
+        mock.patch.multiple(module, _FEWEST_ROWS=0, _FEWEST_COPIES=1),
         mock.patch.object(Pairs, "_counts_of_copies", autospec=True) as draw,
     ):
         draw.side_effect = counts_of_rows
