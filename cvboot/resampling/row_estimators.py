@@ -20,6 +20,9 @@ from cvboot.resampling.estimators import Estimator, Solutions
 from cvboot.resampling.products import Products
 from cvboot.splits.units import Units
 
+# A resample lacks all of so many rows with a chance of e⁻¹⁵.
+_MOST_ROWS_LOST = 15
+
 
 class RowEstimator(Estimator[RowDraw]):
     def resampled(self, draw: RowDraw) -> tuple[Response, Rows]:
@@ -60,7 +63,11 @@ class LeastSquaresOnRows(RowEstimator):
 
     @cached_property
     def _cells(self) -> list[Units]:
-        return _as_units(self.regression.fit.basis.design.cells)
+        """Categories that a resample can lose, and numbers that act as one, like a rare 1."""
+        basis = self.regression.fit.basis
+        unusual = (values != np.median(values) for values in basis.values.values())
+        rare = [rows for rows in unusual if 0 < rows.sum() <= _MOST_ROWS_LOST]
+        return [*_as_units(basis.design.cells), *(Units.labelled(rows * 1) for rows in rare)]
 
     def at_once(self, draw: RowDraw) -> int:
         width = self.regression.width
@@ -86,7 +93,7 @@ class LeastSquaresOnRows(RowEstimator):
 
     def solve(self, draw: RowDraw, grams: Floats, moments: Floats) -> GramSolution:
         solution = solve_grams(grams, moments, tolerances.RESAMPLE)
-        if self._cells and not solution.ok.all():
+        if not solution.ok.all() and self._cells:
             # A singular resample is still sure if lost categories account for all that it lacks.
             nullity = np.zeros(len(draw), np.intp)
             singular = np.flatnonzero(~solution.ok)

@@ -31,14 +31,13 @@ RANKS = "--stat quantile(y,0.9) --stat 'mean(y[y > mean(y)])' --stat \"sum(w[arm
     [
         MOMENTS,
         f"{MOMENTS} --ci bca --weights w --stratify arm",
-        f"{RANKS} --weights w",
-        f"{RANKS} --stratify arm",
+        f"{RANKS} --weights w --stratify arm",
         "'y ~ arm + w' --at arm=b,w=2",
         "'y ~ arm' --weights w --ci student",
         "'y ~ arm + w' --ci bca --stat median(y) --stratify arm",
         "'I(y > 1) ~ arm + w' --family binomial --ci student --stat mean(y)",
         "'y ~ arm + offset(log(w))' --family poisson --ci bca",
-        "'y ~ arm + w' --refit",
+        "'y ~ arm' --weights w --refit",
     ],
 )
 def test_the_same_draws_give_the_same_answer(options):

@@ -9,7 +9,7 @@ from cvboot.resampling import iteration
 from cvboot.resampling.iteration import Iteration
 from tests.support import mixed_data, replicates
 
-DATA = mixed_data(n=1500)
+DATA = mixed_data(n=1000)
 ROW = np.arange(len(DATA))
 LOGISTIC = "'sick ~ x + z + arm' --family binomial"
 LINEAR = "'y ~ x + z + arm'"

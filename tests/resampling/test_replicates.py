@@ -12,6 +12,7 @@ from scipy import stats
 from cvboot.resampling import products
 from cvboot.resampling.block_length import block_length
 from cvboot.resampling.counts import multinomial_counts
+from cvboot.resampling.estimators import Estimator
 from cvboot.resampling.schemes import CircularBlocks, Pairs, StationaryBlocks
 from cvboot.splits.units import Units
 from tests.support import answer, ar_series, close_to, mixed_data, refusal, replicates, warnings_of
@@ -131,6 +132,14 @@ def test_a_lost_category_spoils_only_its_own_coefficient():
     assert failed.pop("arm[r]") == sum(0 not in rows for rows in first_batch(1000, 60))
     assert set(failed.values()) == {0}
     assert {"failed_resamples", "rare_levels"} <= warnings_of(result).keys()
+
+
+def test_a_lost_rare_number_needs_no_refit():
+    data = DATA.assign(z=(DATA.index < 2) * 1.0)
+    with mock.patch.object(Estimator, "_refit", side_effect=AssertionError):
+        found = answer('bootstrap - "y ~ x + z" -B 100', data)["statistics"]
+    lost = sum(rows.min() >= 2 for rows in first_batch(100, 60))
+    assert [each["failed"] for each in found] == [0, 0, lost]
 
 
 def test_a_resample_with_one_value_of_x_gives_no_slope():
