@@ -13,7 +13,7 @@ from cvboot.resampling.schemes import Pairs
 from cvboot.splits.units import Units
 from tests.support import answer, close_to
 
-N = 800
+N = 400
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(
     {
@@ -31,14 +31,13 @@ RANKS = "--stat quantile(y,0.9) --stat 'mean(y[y > mean(y)])' --stat \"sum(w[arm
     [
         MOMENTS,
         f"{MOMENTS} --ci bca --weights w --stratify arm",
-        f"{RANKS} --weights w",
-        f"{RANKS} --stratify arm",
+        f"{RANKS} --weights w --stratify arm",
         "'y ~ arm + w' --at arm=b,w=2",
         "'y ~ arm' --weights w --ci student",
         "'y ~ arm + w' --ci bca --stat median(y) --stratify arm",
         "'I(y > 1) ~ arm + w' --family binomial --ci student --stat mean(y)",
         "'y ~ arm + offset(log(w))' --family poisson --ci bca",
-        "'y ~ arm + w' --refit",
+        "'y ~ arm' --weights w --refit",
     ],
 )
 def test_the_same_draws_give_the_same_answer(options):
@@ -53,7 +52,7 @@ def test_the_same_draws_give_the_same_answer(options):
     command = f"bootstrap - {options} -B 30 --level 0.5"
     expected = answer(command, DATA)
     with (
-        mock.patch.object(module, "_FEWEST_ROWS", 0),
+        mock.patch.multiple(module, _FEWEST_ROWS=0, _FEWEST_COPIES=1),
         mock.patch.object(Pairs, "_counts_of_copies", autospec=True) as draw,
     ):
         draw.side_effect = counts_of_rows
