@@ -151,6 +151,7 @@ def _cross_validate(
         run.seed,
         keeps_curves=run.plot is not None,
         has_checks=bool(run.checks.conditions),
+        writes_predictions=run.export is not None,
     )
     return run.execute(analysis, data, test)
 

@@ -10,6 +10,7 @@ from cvboot.data.order import Order, check_file_order
 from cvboot.data.series import in_time_order
 from cvboot.data.source import Wanted
 from cvboot.data.table import Table
+from cvboot.diagnostics import Diagnostic
 from cvboot.errors import DataError, UsageError
 from cvboot.formula.model_frame import Formulas, ModelFrame, has_lag
 from cvboot.models.families import Family
@@ -28,14 +29,28 @@ from cvboot.validation.candidates import (
     fit_candidates,
     unscored_results,
 )
-from cvboot.validation.comparison import rank
-from cvboot.validation.evaluation import evaluate
+from cvboot.validation.comparison import Ranking, rank
+from cvboot.validation.evaluation import Evaluation, evaluate
 from cvboot.validation.fitted_curves import fitted_curves
 from cvboot.validation.new_rows import lacking_response, predict_new_rows, usable_rows
 from cvboot.validation.on_test_file import OnTestFile, predict_alone
 from cvboot.validation.results import CVResult, Predictions
 from cvboot.validation.task import Scoring
 from cvboot.validation.worst_rows import find_worst_rows
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """The models' scores, and the rows and splits behind them."""
+
+    # The usable rows of DATA and of any test file, and those of DATA alone.
+    both: ModelFrame
+    training: ModelFrame
+    splits: Splits
+    candidates: Sequence[Candidate]
+    # On the folds, or on the test file if there are none.
+    main: Evaluation
+    test: OnTestFile | None
 
 
 @dataclass(frozen=True)
@@ -50,6 +65,8 @@ class CrossValidation:
     keeps_curves: bool = False
     # A check that fails lists the worst rows.
     has_checks: bool = False
+    # A plot keeps predictions too, but new rows need a file to go to.
+    writes_predictions: bool = False
 
     def __post_init__(self) -> None:
         refuse(not self.formulas.trees, "There is no formula.", 'give one, such as "y ~ x".')
@@ -82,6 +99,10 @@ class CrossValidation:
         return self.scoring.keeps_parameters
 
     @property
+    def _lists_folds(self) -> bool:
+        return self.per_fold or self.plan.lists_folds
+
+    @property
     def _order(self) -> Order:
         return Order(
             group=self.plan.group if has_lag(self.formulas.trees) else None, takes_time=False
@@ -91,7 +112,7 @@ class CrossValidation:
         name = lacking_response(table, self.formulas.trees)
         if name is None:
             return self._score(table)[0]
-        if not self.scoring.keeps_predictions:
+        if not self.writes_predictions:
             message = f"{table.sources[1].name} has no values of {quote(name)} to score."
             raise DataError("unknown_column", message, "to predict them, add --predictions FILE.")
         assert isinstance(self.plan, KFold)
@@ -115,67 +136,82 @@ class CrossValidation:
 
     def _score(self, table: Table) -> tuple[CVResult, Fit]:
         """The result, and the best model's fit to all of DATA."""
-        plan, order = self.plan, self._order
-        table = in_time_order(table, order).table
-        both = self._model_frame(table)
-        in_test = table.in_test_file()[both.frame.rows]
-        training = replace(both, table=table.first_source()).subset(~in_test)
+        scored = self._evaluate(self._model_frame(in_time_order(table, self._order).table))
+        ranking = rank(scored.main.models, scored.main.accumulator)
+        best = scored.candidates[ranking.best]
+        assert isinstance(best.fit, Fit)
+        result = self._result(scored, ranking, self._warnings(scored, ranking, best.fit))
+        return self._diagnosed(result, best, scored.splits, scored.test), best.fit
+
+    def _evaluate(self, both: ModelFrame) -> _Scored:
+        """Fit the models to DATA, and score them on its folds and on any test file."""
+        plan, in_test = self.plan, both.table.in_test_file()[both.frame.rows]
+        training = replace(both, table=both.table.first_source()).subset(~in_test)
         splits = plan.split(training.table, training.frame.rows, self.seed)
-        scoring = replace(self.scoring, keeps_train_scores=self.per_fold or plan.lists_folds)
+        scoring = replace(self.scoring, keeps_train_scores=self._lists_folds)
         specs = [replace(spec, inner_folds=splits.inner) for spec in self.specs]
         candidates = fit_candidates(training, specs)
-        models = unscored_results(candidates, scoring)
-        notes = [*both.diagnostics, *aliased_columns(candidates)]
-        if has_lag(self.formulas.trees):
-            notes += check_file_order(table, order, both.frame.plain_columns)
-        test, test_rows, unscored = None, None, 0
+        models, test = unscored_results(candidates, scoring), None
         if in_test.any():
             nests = self.nested and plan.is_test_only
             test = OnTestFile.of(candidates, models, both, in_test, splits, scoring, nests)
             models = test.added_to(models)
-            tested, unscored = both.frame.subset(in_test), test.evaluation.rows_unscored
-            test_rows = tested.counts(table, [order.group], None, unscored, of_test=True)
         if test and plan.is_test_only:
             main = replace(test.evaluation, models=test.added_to(test.evaluation.models))
-            description, scored = f"Test on {table.sources[1].name}", both
         else:
             # One repeat's predictions are all in memory at once in any case.
             if (test or self.has_checks) and splits.repeats == 1:
                 scoring = replace(scoring, keeps_predictions=True)
             main = evaluate(candidates, models, training.response, splits, scoring, self.nested)
-            description, scored = splits.description, training
+        return _Scored(both, training, splits, candidates, main, test)
+
+    def _warnings(self, scored: _Scored, ranking: Ranking, best: Fit) -> list[Diagnostic]:
+        both, score = scored.both, ranking.models[ranking.best].score
+        notes = [*both.diagnostics, *aliased_columns(scored.candidates)]
+        if has_lag(self.formulas.trees):
+            notes += check_file_order(both.table, self._order, both.frame.plain_columns)
+        notes += [*scored.main.diagnostics, *ranking.diagnostics]
+        if scored.test and not self.plan.is_test_only:
+            notes += scored.test.diagnostics_beside(ranking.models)
+        notes += [*pitfalls.of_independence(both, best, score, self.plan), *pitfalls.of_fit(best)]
+        return list(dict.fromkeys(notes))
+
+    def _result(self, scored: _Scored, ranking: Ranking, warnings: list[Diagnostic]) -> CVResult:
+        plan, table, main, test = self.plan, scored.both.table, scored.main, scored.test
+        unscored, test_rows = 0, None
+        if test:
+            tested, unscored = scored.both.frame.subset(test.in_test), test.evaluation.rows_unscored
+            test_rows = tested.counts(table, [self._order.group], None, unscored, of_test=True)
+        if plan.is_test_only:
+            description, shown = f"Test on {table.sources[1].name}", scored.both
+        else:
+            description, shown = scored.splits.description, scored.training
             unscored += main.rows_unscored
-        ranking = rank(main.models, main.accumulator)
-        notes += [*main.diagnostics, *ranking.diagnostics]
-        if test and not plan.is_test_only:
-            notes += test.diagnostics_beside(ranking.models)
-        best, fit = ranking.models[ranking.best], candidates[ranking.best].fit
-        assert isinstance(fit, Fit)
-        notes += [*pitfalls.of_independence(both, fit, best.score, plan), *pitfalls.of_fit(fit)]
         curves = None
-        if self.keeps_curves and len(candidates) == 1:
-            curves = fitted_curves(candidates[0].path, table, splits.folds(1), scored.frame.rows)
+        if self.keeps_curves and len(scored.candidates) == 1:
+            path, folds = scored.candidates[0].path, scored.splits.folds(1)
+            curves = fitted_curves(path, table, folds, shown.frame.rows)
         details = dict.fromkeys(detail for spec in self.specs for detail in spec.details)
-        result = CVResult(
+        remarks = pitfalls.remarks(scored.training, self.family, main.accumulator)
+        return CVResult(
             description=", ".join([description, *details]),
-            rows=training.frame.counts(table, plan.label_columns, plan.stratify, unscored),
-            response=scored.response,
-            file_rows=table.file_rows(scored.frame.rows),
+            rows=scored.training.frame.counts(table, plan.label_columns, plan.stratify, unscored),
+            response=shown.response,
+            file_rows=table.file_rows(shown.frame.rows),
             family=self.family,
-            metric=scoring.metric,
-            predictive=scoring.predictive,
+            metric=self.scoring.metric,
+            predictive=self.scoring.predictive,
             models=ranking.models,
             best=ranking.best,
             simplest=ranking.simplest,
-            diagnostics=list(dict.fromkeys(notes)),
+            diagnostics=warnings,
             fold_noun=plan.fold_noun,
-            lists_folds=scoring.keeps_train_scores,
+            lists_folds=self._lists_folds,
             test_rows=test_rows,
             nested=main.nested,
             curves=curves,
-            remarks=[*both.remarks, *pitfalls.remarks(training, self.family, main.accumulator)],
+            remarks=[*scored.both.remarks, *remarks],
         )
-        return self._diagnosed(result, candidates[ranking.best], splits, test), fit
 
     def _model_frame(self, table: Table) -> ModelFrame:
         """The usable rows of DATA, which also need their labels, then of any test file."""
@@ -205,7 +241,6 @@ class CrossValidation:
         self, result: CVResult, best: Candidate, splits: Splits, test: OnTestFile | None
     ) -> CVResult:
         """With the best model's worst rows, and any test file's drift."""
-
         model = result.models[result.best]
 
         def held_out() -> Predictions:
