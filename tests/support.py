@@ -16,7 +16,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from scipy.signal import lfilter
 
-from cvboot.cli.main import run
+from cvboot.cli.commands import run
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"

@@ -1,14 +1,19 @@
 """The four commands. Each hands its options to the library's function of the same name."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from cvboot import api
-from cvboot.cli import options
+from cvboot.cli import options, streams
 from cvboot.cli.options import SectionedCommand
 from cvboot.cli.runner import execute
+from cvboot.errors import UsageError
+from cvboot.report import envelope
 from cvboot.version import __version__
+
+_PIPE_CLOSED = 141
 
 app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
@@ -233,3 +238,28 @@ def bootstrap(
     Give standard errors and intervals for a model's coefficients, or for any statistic.
     """
     return execute(api.bootstrap, context.params)
+
+
+def run(args: Sequence[str]) -> int:
+    """Run one command line, and give its exit status."""
+    try:
+        try:
+            return int(typer.main.get_command(app).main(args, "cvboot", standalone_mode=False) or 0)
+        except typer.TyperException as error:
+            return _report_usage(error, as_json="--json" in args)
+    except BrokenPipeError:
+        return _PIPE_CLOSED
+    except SystemExit as stop:
+        # typer turns a closed pipe into status 1, which here means that the data gave no answer.
+        if isinstance(stop.__context__, BrokenPipeError):
+            return _PIPE_CLOSED
+        raise
+
+
+def _report_usage(error: typer.TyperException, as_json: bool) -> int:
+    """For words that typer could not parse, so that no seed is known."""
+    context = getattr(error, "ctx", None)
+    command = context.info_name if context and context.parent else None
+    hint = f"see `cvboot {command} --help`." if command else "see `cvboot --help`."
+    heading = envelope.heading(command, None) if as_json else None
+    return streams.report_error(UsageError("usage", error.format_message(), hint), heading)

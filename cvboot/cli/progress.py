@@ -29,6 +29,8 @@ class _Terminal(parallel.Observer):
             self.bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
             self.task = self.bar.add_task(label, total=total)
             self.bar.start()
+            # A run that is killed could not bring the cursor back.
+            self.bar.console.show_cursor()
         self.bar.update(self.task, description=label, completed=done, total=total)
 
     @contextmanager

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from cvboot.cli import streams
+from cvboot.cli import streams, supervisor
 from cvboot.cli.options import REPEATABLE
 from cvboot.errors import CvbootError
 from cvboot.options import refuse
@@ -69,6 +69,7 @@ def _run(command: Callable[..., Result], keywords: dict[str, Any], is_json: bool
     outputs = {name: OutputFile(Path(keywords[name])) for name in _OUTPUTS if name in keywords}
     with ExitStack() as stack:
         for output in outputs.values():
+            supervisor.remove_at_end(output.draft_path)
             stack.enter_context(output)
         with watching():
             result = command(**keywords | outputs)

@@ -1,11 +1,11 @@
 """Output files that appear whole or not at all, and never in place of an input."""
 
 import os
-import secrets
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -27,6 +27,12 @@ class OutputFile:
         self._draft: Path | None = None
         self.is_open = self._is_discarded = False
 
+    @cached_property
+    def draft_path(self) -> Path:
+        """Where the draft goes, if the output needs one."""
+        with self._explained():
+            return Path(os.path.realpath(self.path)).parent / f".cvboot-{os.urandom(6).hex()}.part"
+
     def __enter__(self) -> Self:
         with self._explained():
             self._file = self._open()
@@ -46,7 +52,7 @@ class OutputFile:
             return self.path.open("wb")
         if exists:
             self.path.open("ab").close()
-        self._draft = self.path.resolve().with_name(f".cvboot-{secrets.token_hex(6)}.part")
+        self._draft = self.draft_path
         # The file to be replaced may be private; its own mode is copied at the end.
         mode = 0o600 if exists else 0o666
         return open(self._draft, "xb", opener=lambda path, flags: os.open(path, flags, mode))
