@@ -106,9 +106,10 @@ def test_a_new_row_without_a_weight_has_1(predicted):
     )
 
 
-def test_it_needs_a_file_to_write_to():
+@pytest.mark.parametrize("is_plotted", [False, True])
+def test_it_needs_a_file_to_write_to(is_plotted, tmp_path):
     with pytest.raises(cvboot.CvbootError, match="no values of 'y'") as caught:
-        cvboot.cv(DATA, "y ~ x", test=NEW)
+        cvboot.cv(DATA, "y ~ x", test=NEW, plot=tmp_path / "p.png" if is_plotted else None)
     assert "--predictions" in caught.value.hint
 
 
