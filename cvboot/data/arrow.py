@@ -41,7 +41,6 @@ class ArrowSource(CellSource):
         names = ["" if _UNNAMED.fullmatch(str(header)) else tidy(str(header)) for header in headers]
         super().__init__(name, names, options)
         self.n_rows, self._headers, self._fetch = n_rows, names, fetch
-        self._stored: dict[str, Typed | None] = {}
 
     def prepare(self, wanted: Wanted) -> None:
         if not self.n_rows:
@@ -55,10 +54,8 @@ class ArrowSource(CellSource):
     def locate(self, row: int) -> str:
         return f"row {row + 1} of {self.name}"
 
-    def stored(self, name: str) -> Typed | None:
-        if name not in self._stored:
-            self._stored[name] = self._converted(self._cells(name), name)
-        return self._stored[name]
+    def load(self, name: str) -> Typed | None:
+        return self._converted(self._cells(name), name)
 
     def labels(self, name: str, as_factor: bool, like: ColumnSource | None = None) -> Categories:
         column = self.stored(self.resolve(name))
@@ -205,11 +202,8 @@ def from_parquet(content: Content, options: CsvOptions) -> ArrowSource:
     from pyarrow import parquet
 
     def read(work: Callable[[Any], Any]) -> Any:
-        store = (
-            pa.BufferReader(content.store) if isinstance(content.store, bytes) else content.store
-        )
         try:
-            with parquet.ParquetFile(store) as file:
+            with parquet.ParquetFile(content.for_arrow()) as file:
                 found = work(file)
         except (pa.ArrowException, OSError):
             message = f"The Parquet data in {content.name} is damaged or cut short."

@@ -46,7 +46,7 @@ class Categories:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Rows) -> "Categories":
+    def __getitem__(self, rows: Rows | Bools) -> "Categories":
         return Categories(self.codes[rows], self.levels)
 
     def counts(self) -> Ints:

@@ -47,8 +47,8 @@ class RowCounts:
 class Needs:
     """What a row needs in order to be used. Masks are over the table's rows."""
 
-    # Columns whose value it must have, each with the way it was read.
-    columns: Mapping[str, Reader]
+    # Columns whose value it must have, each with its gaps or else the way to read it.
+    columns: Mapping[str, Bools | Reader]
     # Terms that can lack a value of their own, such as cut(), with the rows where they do.
     term_gaps: Mapping[str, Bools]
     # The rows of weight 0.
@@ -71,7 +71,10 @@ def count_rows(
         own[used] = False
         dropped = table.arranged(np.flatnonzero(own))
         dropped = dropped if of_test else dropped.first_source()
-        gaps = {name: is_missing(reader(dropped, name)) for name, reader in needs.columns.items()}
+        gaps = {
+            name: is_missing(known(dropped, name)) if callable(known) else known[own]
+            for name, known in needs.columns.items()
+        }
         gaps |= {name: gap[own] for name, gap in needs.term_gaps.items()}
         is_explained = np.zeros(len(dropped), bool)
         for name, lacks in gaps.items():

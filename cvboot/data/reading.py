@@ -19,6 +19,8 @@ def read_table(data: object, test: object, wanted: Wanted, options: CsvOptions) 
     opened = [_open(data, "the data", wanted, options)]
     if test is not None:
         opened.append(_open(test, "the test data", wanted, options))
+    # The allocator would keep what parsing has used, though NumPy has no use for it.
+    pa.default_memory_pool().release_unused()
     sources, unused = zip(*opened, strict=True)
     return Table(sources, unused=unused)
 

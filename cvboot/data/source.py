@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from cvboot.arrays import Floats, Instants
+from cvboot.arrays import Bools, Floats, Instants
 from cvboot.data.categories import Categories
 from cvboot.errors import FileError
 from cvboot.phrases import as_name, quote, suggest
@@ -23,6 +23,8 @@ class Wanted:
     all_columns: bool = False
     # The value of --time.
     time: str | None = None
+    # Those that every dot is followed by a minus for, as in y ~ . - id.
+    left_out: Collection[str] = ()
 
     def with_labels(self, *options: str | None) -> "Wanted":
         """Also the columns that options such as --group may mean: a:b is one, or else a and b."""
@@ -71,6 +73,9 @@ class ColumnSource(ABC):
     @abstractmethod
     def locate(self, row: int) -> str:
         """Where a row, counted from 0, came from: "line 7 of auto.csv"."""
+
+    def share(self, name: str, is_kept: Bools, kept: Floats) -> None:  # noqa: B027
+        """A caller has copied some rows of a column of numbers, which need not be held twice."""
 
     def lines(self, rows: Sequence[int]) -> Sequence[int | None]:
         """The line on which each of these rows, counted from 0, starts; None if it has none."""

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cvboot.arrays import Bools, Ints, Times
+from cvboot.arrays import Bools, Floats, Ints, Times
 from cvboot.data.categories import Categories, Column, concatenated, is_missing, take
 from cvboot.data.cycles import Cycle
 from cvboot.data.dates import Clock, are_instants, as_days
@@ -95,6 +95,12 @@ class Table:
         if self.is_time(name):
             return self._chosen("time", name, lambda _: _as_column(self._all_times(name)))
         return self._chosen("column", name, lambda at: _as_column(self.typed(name, at)))
+
+    def share(self, name: str, is_kept: Bools, kept: Floats) -> None:
+        """Let go of a column of numbers, as the caller holds a copy of the rows that it keeps."""
+        if self.rows is None and len(self.sources) == 1:
+            self._whole.pop(("column", name), None)
+            self.sources[0].share(name, is_kept, kept)
 
     def labels(self, name: str, as_factor: bool = False) -> Categories:
         """A column as categories; for a:b, the combinations of two."""

@@ -52,14 +52,14 @@ class Frame:
         of_test: bool = False,
     ) -> RowCounts:
         """Why one file's other rows are not here. A row also needs `labels` and a stratum."""
-        as_factor = partial(Table.labels, as_factor=True)
-        needed: dict[str, Reader] = {}
+        needed: dict[str, Reader | Bools] = {}
         term_gaps = {node.text: gap for node, gap in self.gaps.items() if node not in self.inputs}
         for node in self.inputs:
             if node in self.gaps and not (column := node.columns()[0]).lag:
-                needed[column.head] = as_factor if node.args else Table.column
+                needed[column.head] = self.gaps[node]
         if stratify:
             parts = table.parts(stratify, ":")
+            as_factor = partial(Table.labels, as_factor=True)
             needed |= dict.fromkeys(parts, as_factor if len(parts) > 1 else Table.column)
         for name in filter(None, labels):
             needed |= dict.fromkeys(table.parts(name, ":"), Table.labels)
@@ -119,8 +119,12 @@ def gather(
         keep &= ~gap
     if not keep.any():
         raise _no_complete_row(gaps, table)
-    frame = Frame(np.arange(len(table)), values, list(inputs), gaps, all_weights, weightless)
-    frame = frame.subset(keep)
+    read = list(inputs)
+    inputs.clear()
+    if not keep.all():
+        _drop_rows(values, keep, table)
+        all_weights = None if all_weights is None else all_weights[keep]
+    frame = Frame(np.flatnonzero(keep), values, read, gaps, all_weights, weightless)
     for node, column in frame.values.items():
         checked = to_check[node][frame.rows] if node in to_check else column
         if not isinstance(checked, Categories) and not _is_tame(checked):
@@ -128,6 +132,15 @@ def gather(
     if weights and frame.weights is not None:
         _refuse_bad_weights(weights, frame.weights, frame.rows, table)
     return frame
+
+
+def _drop_rows(values: dict[Node, Column], keep: Bools, table: Table) -> None:
+    """In place, and a column at a time, so that the data are never held twice."""
+    for node in values:
+        values[node] = kept = values[node][keep]
+        is_plain = node.kind == "name" and not node.lag and not table.is_time(node.head)
+        if is_plain and not isinstance(kept, Categories):
+            table.share(node.head, keep, kept)
 
 
 def values_of(node: Node, table: Table) -> Column:

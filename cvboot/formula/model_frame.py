@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from cvboot import limits, options
 from cvboot.arrays import Bools
@@ -80,7 +81,12 @@ class Formulas:
         calls += [effects for tree in self.trees if (effects := split_at_bar(tree)[1])]
         factors = [column.head for call in calls for column in call.columns()]
         names += [self.weights] if self.weights else []
-        return Wanted([name for name in names if name != "."], factors, all_columns="." in names)
+        removed = [_removed_from_dot(tree) for tree in self.trees if _has_dot(tree)]
+        # A column goes unread if each formula with a dot removes it, and nothing else names it.
+        by_all = set.intersection(*removed) if removed else set()
+        left_out = {name for name in by_all if names.count(name) == len(removed)}
+        named = [name for name in names if name != "." and name not in left_out]
+        return Wanted(named, factors, all_columns="." in names, left_out=left_out)
 
     def on(
         self,
@@ -115,6 +121,19 @@ class Formulas:
                 factor = rewrite.polynomial_factor(formula, self.poly, frame, table)
                 formulas[at] = rewrite.with_degree(formula, factor, highest)
         return ModelFrame(table, formulas, self.degrees, frame, scored, response)
+
+
+def _has_dot(node: Node) -> bool:
+    return any(column.head == "." for column in node.columns())
+
+
+def _removed_from_dot(tree: Node) -> set[str]:
+    """The bare names that are subtracted after a formula's last dot."""
+    right = split_at_bar(tree)[0]
+    parts = right.args if right.is_operator("+") else ()
+    last = takewhile(lambda part: not _has_dot(part), reversed(parts))
+    removed = [part.args[0] for part in last if part.is_operator("-")]
+    return {node.head for node in removed if node.kind == "name"}
 
 
 def _refuse_differences(trees: Iterable[Node]) -> None:

@@ -36,8 +36,8 @@ def show_folds(page: Page, result: CVResult, names: ModelNames, lists_all: bool)
 
 
 def _worst(model: ModelResult, metric: Metric) -> Ints:
-    scores = np.concatenate([each.scores for each in model.folds])
-    keys = -metric.as_loss(scores)
+    keys = metric.as_loss(np.concatenate([each.scores for each in model.folds]))
+    keys *= -1
     worst = np.argpartition(keys, _WORST)[:_WORST]
     return worst[np.lexsort([worst, keys[worst]])]
 

@@ -34,11 +34,18 @@ class Folds:
 
     @cached_property
     def sizes(self) -> Ints:
-        return np.diff(self.starts)
+        # Leave-one-out has a fold for each row, and need not spend a column on their sizes.
+        return np.broadcast_to(1, len(self)) if self._is_one_row_each else np.diff(self.starts)
 
     @cached_property
     def train_sizes(self) -> Ints:
+        if self._is_one_row_each:
+            return np.broadcast_to(self.n_rows - 1, len(self))
         return self.n_rows - self.sizes
+
+    @cached_property
+    def _is_one_row_each(self) -> bool:
+        return len(self) == len(self.rows) and bool((self.starts[1:] > self.starts[:-1]).all())
 
     @cached_property
     def fold_of(self) -> Ints:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from cvboot import parallel
 from cvboot.arrays import Floats, Ints
 from cvboot.data.categories import Categories, Column
 
@@ -39,8 +40,9 @@ def copied_share(y: Floats, predictors: Iterable[Column], noise: float) -> float
     spacing of y's values over `noise`, the standard deviation of its errors.
     """
     # Rows are sampled by the value of y, so that copies stay together.
-    y_keys = _mixed(y.view(np.uint64) * _MIXER)
-    rows = np.flatnonzero(y_keys <= np.uint64(min(1, SAMPLE_ROWS / len(y)) * (2**64 - 2**11)))
+    most = np.uint64(min(1, SAMPLE_ROWS / len(y)) * (2**64 - 2**11))
+    blocks = (y[span] for span in parallel.spans(len(y), SAMPLE_ROWS))
+    rows = np.flatnonzero(np.concatenate([_keys(block) <= most for block in blocks]))
     values = np.unique(y[rows])
     if not 2 < len(values) < (1 - _LEAST_SHARE_COPIED / 2) * len(rows) or not noise > 0:
         return None
@@ -48,13 +50,17 @@ def copied_share(y: Floats, predictors: Iterable[Column], noise: float) -> float
     for column in predictors:
         own = column.codes[rows] * 1.0 if isinstance(column, Categories) else column[rows]
         x_keys = _mixed(x_keys ^ own.view(np.uint64))
-    sizes = _multiplicities(x_keys ^ y_keys[rows])
+    sizes = _multiplicities(x_keys ^ _keys(y[rows]))
     alike = _multiplicities(x_keys)
     by_chance = (alike * (alike - 1) / 2).sum() * 0.3 * np.median(np.diff(values)) / noise
     copied = np.count_nonzero(sizes > 1)
     if copied < max(5, _LEAST_SHARE_COPIED * len(sizes), 4 * by_chance):
         return None
     return copied / len(sizes)
+
+
+def _keys(values: Floats) -> NDArray[np.uint64]:
+    return _mixed(values.view(np.uint64) * _MIXER)
 
 
 def _mixed(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:

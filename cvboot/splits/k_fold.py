@@ -15,7 +15,7 @@ from cvboot.options import refuse, refuse_clash
 from cvboot.phrases import counted, quote, with_details
 from cvboot.splits.folds import Folds
 from cvboot.splits.splits import DEFAULT_FOLDS, InnerFolds, Splits, consecutive_runs, deal, with_gap
-from cvboot.splits.units import Units, read_units
+from cvboot.splits.units import Units, labels_at, read_units
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,8 @@ class KFold:
         if self.fold_column:
             return _from_column(self.fold_column, table, rows, units, seed)
         hands, description = self._hands(units)
+        # These are kept for the whole run, and there is one for each unit.
+        hands = hands.astype(np.min_scalar_type(-(self.folds or DEFAULT_FOLDS)))
         details = {
             f"{self.repeats} repeats": self.repeats > 1,
             "in consecutive blocks": self.blocked,
@@ -146,7 +148,7 @@ class KFold:
 
 
 def _from_column(name: str, table: Table, rows: Ints, units: Units, seed: int) -> Splits:
-    labels = table.labels(name)[rows].compact()
+    labels = labels_at(table, name, rows)
     count = len(labels.levels)
     if count < 2:
         message = f"--fold-column {quote(name)} has only one value."

@@ -52,7 +52,9 @@ class LeaveOut:
             raise DataError("too_few_rows", message, "leave out fewer, or use more data.")
         if units.groups is None:
             every = np.arange(total + 1)
-            singles = Folds(total, every[:-1], every, names=table.file_rows(rows))
+            is_whole_file = table.rows is None and total == len(table)
+            names = every[1:] if is_whole_file else table.file_rows(rows)
+            singles = Folds(total, every[:-1], every, names=names)
         else:
             singles = Folds.from_labels(units.groups.codes, total, units.groups.levels)
         if self.size == 1:

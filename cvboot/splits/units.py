@@ -121,8 +121,14 @@ def read_sampling_units(table: Table, rows: Ints, group: str | None, stratify: s
     return replace(units, strata=of_units, is_cut=is_cut)
 
 
+def labels_at(table: Table, name: str, rows: Ints) -> Categories:
+    """A column's labels on some ascending rows, without the levels that those lack."""
+    labels = table.labels(name)
+    return (labels if len(rows) == len(labels) else labels[rows]).compact()
+
+
 def _grouped(table: Table, rows: Ints, group: str | None) -> Units:
-    groups = table.labels(group)[rows].compact() if group else None
+    groups = labels_at(table, group, rows) if group else None
     if groups is not None and len(groups.levels) < 2:
         message = f"--group {quote(group or '')} has only one value."
         raise DataError("too_few_rows", message, "choose a column with several groups.")

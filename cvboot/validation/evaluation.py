@@ -74,12 +74,14 @@ def evaluate(
     pure = dict.fromkeys(
         n for c in candidates if isinstance(c.fit, Fit) for n in c.fit.pure_categories
     )
-    for number in parallel.tracked(range(1, splits.repeats + 1), splits.repeats, "Repeats"):
+
+    def add_repeat(number: int) -> tuple[float, bool]:
+        """Gives its mean training size, and whether it holds out every row."""
         folds = splits.folds(number)
         found = predict_repeat(candidates, folds, scoring, number)
         is_unseen[found.unseen_rows] = is_pure[found.pure_rows] = True
-        unseen |= dict.fromkeys(found.unseen)
-        pure |= dict.fromkeys(found.pure)
+        unseen.update(dict.fromkeys(found.unseen))
+        pure.update(dict.fromkeys(found.pure))
         accumulator.start(found.repeat)
         models = list(found.models.items())
         spread = parallel.in_threads if len(folds.rows) > _WORTH_THREADS else parallel.in_place
@@ -90,6 +92,10 @@ def evaluate(
             chosen, winners = choose_in_folds(found, response, splits, folds, scoring)
             accumulator.add(_NESTED, chosen)
             wins.update(winners)
+        return float(found.repeat.n_train.mean()), len(folds.rows) == folds.n_rows
+
+    for number in parallel.tracked(range(1, splits.repeats + 1), splits.repeats, "Repeats"):
+        m, covers_rows = add_repeat(number)
     if accumulator.is_empty:
         raise _nothing_to_score([*unseen, *pure])
     notes = list(splits.diagnostics)
@@ -97,7 +103,6 @@ def evaluate(
         notes.append(diagnostics.unseen_categories(int(is_unseen.sum()), list(unseen)))
     if pure:
         notes.append(diagnostics.pure_categories(list(pure), int(is_pure.sum())))
-    m, covers_rows = float(found.repeat.n_train.mean()), len(folds.rows) == folds.n_rows
     trainings = {
         candidate: Training(candidate.fit, result.in_sample, m, len(splits.units), covers_rows)
         for candidate, result in zip(candidates, results, strict=True)

@@ -41,7 +41,7 @@ def predict_held_out(task: Task) -> list[HeldOut]:
 def _refit(task: Task, held: Sequence[HeldOut], unsure: Bools) -> None:
     for model in held:
         model.predictive = model.predictive.writable()
-        model.train_scores[unsure] = np.nan
+        model.train_scores = np.where(unsure, np.nan, model.train_scores)
     splits, design = np.flatnonzero(unsure & task.has_test_rows).tolist(), task.path.design
     refits = parallel.for_fits(len(design), design.width)(
         partial(refit_split, task), splits, "Fits"

@@ -34,6 +34,8 @@ class Metric(ABC):
     can_rank: ClassVar[bool] = True
     # Whether the mean is over all rows at once, rather than over the folds' own means.
     pools_rows: ClassVar[bool] = False
+    # Whether a row's loss needs no other row, so that large data can be scored in blocks.
+    is_pointwise: ClassVar[bool] = False
     # Whether it judges the predictive's spread too, which an exact fit does not have.
     needs_spread: ClassVar[bool] = False
     # Whether it uses the variance of the scored responses.
@@ -102,6 +104,7 @@ class MeanSquaredError(Metric):
     name = "mse"
     label = "MSE"
     row_label: ClassVar[str | None] = "squared error"
+    is_pointwise = True
 
     @staticmethod
     def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
@@ -135,6 +138,7 @@ class MeanAbsoluteError(Metric):
     name = "mae"
     label = "MAE"
     row_label = "absolute error"
+    is_pointwise = True
 
     @staticmethod
     def row_losses(predictive: Predictive, observed: Response, sizes: Ints) -> Floats:
@@ -169,7 +173,7 @@ class LogScore(Metric):
     name = "log-score"
     label = "log score"
     explanation = "Log score: minus the mean log likelihood; lower is better."
-    needs_spread = True
+    is_pointwise = needs_spread = True
     limits = (-math.inf, math.inf)
     undefined_because = "a training set is fitted exactly, so the log score is undefined"
 
@@ -199,6 +203,7 @@ class ErrorRate(BinaryMetric):
     name = "error-rate"
     label = "error rate"
     row_label = "misclassified"
+    is_pointwise = True
     limits, is_share = (0, 1), True
 
     @staticmethod
@@ -215,6 +220,7 @@ class BrierScore(BinaryMetric):
     label = "Brier score"
     row_label = "squared error"
     explanation = "Brier score: the probabilities' squared error."
+    is_pointwise = True
     limits = (0, 1)
 
     @staticmethod

@@ -32,12 +32,6 @@ class Repeat:
     n_train: Ints
     n_test: Ints
 
-    def fold_sums(self, values: Floats) -> Floats:
-        """Of a value for each of `rows`; zero for a fold with none."""
-        sums, is_filled = np.zeros(len(self.sizes)), self.sizes > 0
-        sums[is_filled] = np.add.reduceat(values, (np.cumsum(self.sizes) - self.sizes)[is_filled])
-        return sums
-
 
 @dataclass(frozen=True)
 class FoldScores:

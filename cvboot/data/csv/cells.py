@@ -2,11 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard, TypeVar
 
 import numpy as np
 
-from cvboot.arrays import Floats, Instants
+from cvboot.arrays import Bools, Floats, Instants
 from cvboot.data.categories import Categories, number_label
 from cvboot.data.csv import numbers
 from cvboot.data.csv.options import CsvOptions
@@ -22,6 +22,19 @@ if TYPE_CHECKING:
 Read = TypeVar("Read", bound=Typed)
 
 
+class _Parted(NamedTuple):
+    """A column of numbers, as the rows that a run keeps and the others."""
+
+    is_kept: Bools
+    kept: Floats
+    others: Floats
+
+    def joined(self) -> Floats:
+        column = np.empty(len(self.is_kept))
+        column[self.is_kept], column[~self.is_kept] = self.kept, self.others
+        return column
+
+
 class CellSource(ColumnSource):
     """A DataFrame's text is typed as a file's is, so the two give the same numbers."""
 
@@ -35,24 +48,39 @@ class CellSource(ColumnSource):
         self._named: Collection[str] = ()
         # What reading each column has found.
         self.markers: dict[str, list[str]] = {}
+        self._stored: dict[str, Typed | _Parted | None] = {}
         self._typed: dict[str, Typed] = {}
         self._symbols: dict[str, str] = {}
         self._date_formats: dict[str, str] = {}
         self._missing_words: dict[str, Mapping[str, bool]] = {}
 
     @abstractmethod
-    def stored(self, name: str) -> Typed | None:
-        """The column, if it is stored with a type and not as text."""
+    def load(self, name: str) -> Typed | None:
+        """The column, if it is stored with a type and not as text. Each is asked for once."""
 
     @abstractmethod
     def text(self, name: str) -> "TextColumn": ...
+
+    def stored(self, name: str) -> Typed | None:
+        """What `load` gives."""
+        column = self._stored[name] if name in self._stored else self.load(name)
+        self._stored[name] = whole = column.joined() if isinstance(column, _Parted) else column
+        return whole
+
+    def share(self, name: str, is_kept: Bools, kept: Floats) -> None:
+        name = self.resolve(name)
+        column = self._typed.get(name)
+        if is_numbers(column) and column is self._stored.get(name):
+            self._stored[name] = _Parted(is_kept, kept, column[~is_kept])
+            del self._typed[name]
 
     def choose(self, wanted: Wanted) -> Collection[str]:
         """The columns that a run may use. At least one that it names must be here."""
         self._named = {header for name in wanted.names if (header := self.find(name))}
         if not self._named and not wanted.all_columns:
             self.resolve(next(iter(wanted.names)))
-        return set(self.names) if wanted.all_columns else self._named
+        of_dot = set(self.names if wanted.all_columns else ())
+        return of_dot.difference(map(self.find, wanted.left_out)).union(self._named)
 
     def read_as_dates(self, names: Iterable[str]) -> None:
         for name in filter(None, map(self.find, names)):

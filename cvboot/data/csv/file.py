@@ -5,10 +5,15 @@ import io
 import os
 import re
 import sys
+import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 import pyarrow as pa
 
@@ -27,9 +32,40 @@ _OTHER_FORMATS = {
     b"\xfd7zXZ": "an xz archive",
     b"\x28\xb5\x2f\xfd": "a zstd archive",
 }
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = 2**21
 # A larger file stays on disk, and is read a piece at a time.
 _IN_MEMORY_BYTES = 2**20
+# More than this from a pipe or an archive goes to a temporary file.
+_STREAMED_BYTES = 2**25
+
+
+class Spool:
+    """A temporary file. It has no name, so it is gone however the process ends."""
+
+    size = 0
+
+    @cached_property
+    def file(self) -> IO[bytes]:
+        file = TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def append(self, data: bytes) -> bool:
+        """False if there is no folder for it, or no room."""
+        with suppress(OSError):
+            if self.file.write(data) == len(data):
+                self.size += len(data)
+                return True
+        return False
+
+    def read(self, start: int, stop: int) -> bytes:
+        """Without moving in the file, so that threads can read at once."""
+        steps = range(start, stop, 2**30)
+        return b"".join(os.pread(self.file.fileno(), min(stop - at, 2**30), at) for at in steps)
+
+    def __reduce__(self) -> tuple[type[bytes], tuple[bytes]]:
+        """Another process cannot open it, and gets the bytes."""
+        return bytes, (self.read(0, self.size),)
 
 
 @dataclass(frozen=True)
@@ -38,7 +74,7 @@ class Content:
 
     name: str
     size: int
-    store: bytes | Path
+    store: bytes | Path | Spool
     # Of its cells, where an option or a byte order mark has settled that.
     encoding: str | None = None
 
@@ -47,11 +83,26 @@ class Content:
         """Content that is held in memory."""
         return cls(name, len(data), data, encoding)
 
+    @classmethod
+    def streamed(cls, name: str, blocks: Iterable[bytes]) -> "Content":
+        """Content that can be read only once. If it is large, it is put on disk where possible."""
+        spool, held, has_room = Spool(), io.BytesIO(), hasattr(os, "pread")
+        for block in blocks:
+            held.write(block)
+            if has_room and spool.size + held.tell() > _STREAMED_BYTES:
+                has_room = spool.append(held.getvalue())
+                held = io.BytesIO() if has_room else held
+        if spool.size and has_room:
+            return cls(name, spool.size, spool)
+        return cls.of(name, spool.read(0, spool.size) + held.getvalue())
+
     def buffer(self, start: int, stop: int) -> pa.Buffer:
         """The bytes from `start` up to `stop`, or up to the end."""
         count = min(stop, self.size) - start
         if isinstance(self.store, bytes):
             return pa.py_buffer(self.store).slice(start, count)
+        if isinstance(self.store, Spool):
+            return pa.py_buffer(self.store.read(start, start + count))
         try:
             with pa.OSFile(os.fsencode(self.store)) as file:
                 file.seek(start)
@@ -65,6 +116,12 @@ class Content:
     def read(self, start: int, stop: int) -> bytes:
         """As `buffer`, for Python to search."""
         return bytes(self.buffer(start, stop).to_pybytes())
+
+    def for_arrow(self) -> object:
+        """As a source that Arrow's readers take."""
+        if isinstance(self.store, bytes):
+            return pa.BufferReader(self.store)
+        return self.store.file if isinstance(self.store, Spool) else self.store
 
     def spans(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         """Cut a stretch into pieces of whole lines, of a few megabytes each."""
@@ -101,7 +158,7 @@ def load(path: Path, encoding: str | None) -> Content:
     content = _opened(path)
     name = content.name
     if content.read(0, 2) == b"\x1f\x8b":
-        content = Content.of(name, _unpack(_whole(content), name))
+        content = Content.streamed(name, _unpacked(_whole(content), name))
     head = content.read(0, 16)
     if head.startswith(PARQUET):
         return content
@@ -118,16 +175,23 @@ def _opened(path: Path) -> Content:
     name = "standard input" if str(path) == "-" else str(path)
     try:
         if str(path) == "-":
-            return Content.of(name, sys.stdin.buffer.read() if sys.stdin else b"")
+            return Content.streamed(name, _blocks(sys.stdin.buffer) if sys.stdin else [])
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             if path.is_file() and size > _IN_MEMORY_BYTES:
                 return Content(name, size, path)
-            return Content.of(name, file.read())
+            return Content.streamed(name, _blocks(file))
     except OSError as error:
         hint = "the file comes before the formula." if "~" in name[1:] else "check the path."
         message = f"Cannot read {quote(name, 300)}: {error.strerror}."
         raise FileError("unreadable_file", message, hint) from None
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    # A short block is the last. A terminal would wait for a second end of file.
+    while len(block := file.read(_BLOCK_BYTES)) == _BLOCK_BYTES:
+        yield block
+    yield block
 
 
 def _whole(content: Content) -> bytes:
@@ -138,16 +202,16 @@ def _whole(content: Content) -> bytes:
     return data
 
 
-def _unpack(packed: bytes, name: str) -> bytes:
-    source, unpacked = io.BytesIO(packed), io.BytesIO()
+def _unpacked(packed: bytes, name: str) -> Iterator[bytes]:
+    source = io.BytesIO(packed)
     try:
         with gzip.open(source) as file:
-            while unpacked.write(file.read(_BLOCK_BYTES)):
-                _limit_unpacking(unpacked.tell(), source.tell(), name)
+            while block := file.read(_BLOCK_BYTES):
+                _limit_unpacking(file.tell(), source.tell(), name)
+                yield block
     except (OSError, EOFError, zlib.error):
         message = f"The gzip data in {name} is damaged or cut short."
         raise FileError("unreadable_file", message, "export or copy the file again.") from None
-    return unpacked.getvalue()
 
 
 def _limit_unpacking(size: int, packed_size: int, name: str) -> None:

@@ -3,6 +3,7 @@
 Each piece's numbers go straight into their final array, so a large file is never held twice.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,6 +21,9 @@ from cvboot.data.csv.file import Content
 from cvboot.data.csv.layout import Layout
 from cvboot.data.csv.quoting import keep_marker_quotes_in
 from cvboot.errors import FileError
+
+_ARRAYS = 6
+_PIECES_PER_RELEASE = 64
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,26 @@ class _Parsed(NamedTuple):
     shortest: int | None
 
 
+class _Numbers:
+    """Columns in a few arrays: few enough to fill at speed, and each freed with its own columns."""
+
+    def __init__(self, count: int, length: int) -> None:
+        self._spans = parallel.spans(count, math.ceil(count / _ARRAYS))
+        self._arrays = [np.empty((span.stop - span.start, length)) for span in self._spans]
+
+    def write(self, first_row: int, block: Floats) -> None:
+        """`block` is (columns, rows)."""
+        for span, array in zip(self._spans, self._arrays, strict=True):
+            array[:, first_row : first_row + block.shape[1]] = block[span]
+
+    def move(self, first_row: int, count: int, to: int) -> None:
+        for array in self._arrays:
+            array[:, to : to + count] = array[:, first_row : first_row + count]
+
+    def columns(self, length: int | None = None) -> list[Floats]:
+        return [column for array in self._arrays for column in array[:, :length]]
+
+
 @dataclass(frozen=True)
 class _Parser:
     content: Content
@@ -115,21 +139,21 @@ class _Parser:
 
     def parse(self) -> Cells:
         pieces = self._pieces()
-        values = np.empty((len(self.floats), sum(piece.lines for piece in pieces)))
+        values = _Numbers(len(self.floats), sum(piece.lines for piece in pieces))
         try:
-            parts = list(parallel.in_threads(lambda piece: self._parse(piece, values), pieces))
+            parts = self._parse_all(pieces, values)
         except _NotNumbers:
             # Typing the columns as text will name the cell, or read its marks.
             return self._with_text(self.floats).parse()
-        markers = self._markers(pieces, parts, values)
+        markers = self._markers(pieces, parts, values.columns())
         end = 0
         for piece, part in zip(pieces, parts, strict=True):
             count = len(part.texts)
             # Empty lines leave gaps to close.
             if end < piece.first_row:
-                values[:, end : end + count] = values[:, piece.first_row : piece.first_row + count]
+                values.move(piece.first_row, count, to=end)
             end += count
-        floats = dict(zip(self.floats, values[:, :end], strict=True))
+        floats = dict(zip(self.floats, values.columns(end), strict=True))
         if not self.layout.decimal.proven:
             doubtful = [at for at, column in floats.items() if _may_be_thousands(column)]
             if doubtful:
@@ -148,7 +172,16 @@ class _Parser:
         lines = list(parallel.in_threads(lambda span: _lines(self.content.buffer(*span)), spans))
         return list(map(_Piece, spans, np.cumsum([0, *lines]).tolist(), lines))
 
-    def _parse(self, piece: _Piece, values: Floats) -> _Parsed:
+    def _parse_all(self, pieces: Sequence[_Piece], values: _Numbers) -> list[_Parsed]:
+        parts = []
+        for part in parallel.in_threads(lambda piece: self._parse(piece, values), pieces):
+            parts.append(part)
+            # glibc is slow to reuse Arrow's aligned buffers, and would hold ever more of them.
+            if len(parts) % _PIECES_PER_RELEASE == 0:
+                pa.default_memory_pool().release_unused()
+        return parts
+
+    def _parse(self, piece: _Piece, values: _Numbers) -> _Parsed:
         """Write the piece's numbers in their place, and return its other columns."""
         text, shortest = self.content.buffer(*piece.span), None
         try:
@@ -164,7 +197,7 @@ class _Parser:
         if count and len(table):
             (batch,) = table.select(range(count)).combine_chunks().to_batches()
             block = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
-            values[:, piece.first_row : piece.first_row + len(table)] = block.T
+            values.write(piece.first_row, block.T)
         gappy = [at for at in self.floats if table[str(at)].null_count]
         return _Parsed(table.select(range(count, table.num_columns)), gappy, shortest)
 
@@ -187,7 +220,7 @@ class _Parser:
         return any(self.layout.separator.encode() in line for line in found)
 
     def _markers(
-        self, pieces: Sequence[_Piece], parts: Sequence[_Parsed], values: Floats
+        self, pieces: Sequence[_Piece], parts: Sequence[_Parsed], values: Sequence[Floats]
     ) -> dict[int, list[str]]:
         """How missing numbers were written, in the first and last piece where a column has any."""
         columns_of: dict[int, list[int]] = {}
@@ -202,7 +235,7 @@ class _Parser:
                 text, _ = self._padded(text)
             table = replace(self, floats=[], texts=columns)._split(text)
             for at, cells in zip(columns, table.columns, strict=True):
-                column = values[self.floats.index(at), pieces[index].first_row :][: len(table)]
+                column = values[self.floats.index(at)][pieces[index].first_row :][: len(table)]
                 gaps = compress(cells.to_pylist(), np.isnan(column).tolist())
                 found.setdefault(at, set()).update(gaps)
         return {

@@ -77,8 +77,8 @@ class CsvSource(CellSource):
             raise rows.short_row(self.content, self.layout, first)
         return first
 
-    def stored(self, name: str) -> Typed | None:
-        return self._cells.floats.get(self._position(name))
+    def load(self, name: str) -> Typed | None:
+        return self._cells.floats.pop(self._position(name), None)
 
     def text(self, name: str) -> "TextColumn":
         # Imported late, as a file of plain numbers does without Arrow's compute functions.
@@ -97,6 +97,7 @@ class CsvSource(CellSource):
 
 def read_csv(content: Content, wanted: Wanted, options: CsvOptions) -> CsvSource:
     """Split the `wanted` columns of a CSV file."""
-    source = CsvSource(content, find_layout(content, wanted.names, options), options)
+    layout = find_layout(content, [*wanted.names, *wanted.left_out], options)
+    source = CsvSource(content, layout, options)
     source.split(wanted)
     return source

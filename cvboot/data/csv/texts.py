@@ -30,9 +30,8 @@ class DistinctTexts:
         encoding: str | None = None,
     ) -> None:
         self.name, self.locate = name, locate
-        encoded = cells.cast(pa.large_binary()).fill_null(b"").combine_chunks().dictionary_encode()
-        self.codes: Ints = np.asarray(np.from_dlpack(encoded.indices), np.int32)
-        texts = self._decoded(encoded.dictionary, encoding)
+        self.codes, distinct = _encoded(cells)
+        texts = self._decoded(distinct, encoding)
         texts = compute.utf8_trim(compute.utf8_trim_whitespace(texts), "\0")
         # The parser leaves the quotes on a missing marker, and on a cell after padding.
         self.is_quoted = np.asarray(compute.starts_with(texts, '"'))
@@ -88,3 +87,14 @@ class DistinctTexts:
         place = self.locate(int((self.codes == text).argmax()))
         message = f"Column {quote(self.name)} has bytes on {place} that do not fit its encoding."
         return FileError("encoding", message, "correct the cell, or name the right --encoding.")
+
+
+def _encoded(cells: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """Each cell's index into the distinct bytes, and those. The cells are not copied."""
+    is_short = cells.type == pa.binary() and cells.nbytes < 2**31
+    cells = cells if is_short else cells.cast(pa.large_binary())
+    chunks = (cells.fill_null(b"") if cells.null_count else cells).dictionary_encode().chunks
+    if not chunks:
+        return np.zeros(0, np.int32), pa.array([], pa.large_binary())
+    codes = np.concatenate([np.from_dlpack(chunk.indices) for chunk in chunks], dtype=np.int32)
+    return codes, chunks[-1].dictionary.cast(pa.large_binary())

@@ -42,8 +42,10 @@ def _downdated(
     if scoring.keeps_train_scores and from_rss:
         sets = TrainingSets(factor.basis.response, folds.train_sizes, folds.train_sums)
         scores = sets.scores(metric, result.rss)
-    else:
+    elif scores_rows:
         scores = np.full(result.rss.shape, np.nan)
+    else:
+        scores = np.broadcast_to(np.nan, result.rss.shape)
     if scores_rows and sure:
 
         def on_training_rows(fold: int) -> list[float]:
