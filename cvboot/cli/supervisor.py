@@ -5,7 +5,6 @@ A thread cannot stand in, as NumPy's QR holds the interpreter lock. So on Linux 
 process. Its parent only waits, and on a signal kills it and its workers, and removes its drafts.
 """
 
-import ctypes
 import os
 import signal
 import sys
@@ -56,13 +55,19 @@ def _fork(stops: set[signal.Signals]) -> bool:
     for stop in stops - {signal.SIGTERM}:
         signal.signal(stop, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    # A parent that is itself killed must take the run with it.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    if os.getppid() != parent:
-        os._exit(1)
+    _die_with(parent)
     # Once we are killed, joblib's helper frees our semaphores, and would warn of each.
     os.environ["PYTHONWARNINGS"] = "ignore"
     return True
+
+
+def _die_with(parent: int) -> None:
+    """Even one that is killed outright."""
+    import ctypes
+
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 def _pipe() -> list[int]:
@@ -82,9 +87,12 @@ def _supervise(child: int, stops: set[signal.Signals], drafts: int) -> NoReturn:
         received = signal.sigwait({*stops, signal.SIGCHLD})
         if received in stops:
             _kill(child)
+        ended, how = os.waitpid(child, 0 if received in stops else os.WNOHANG)
+        # A run that was already leaving has replaced its files, and its own status stands.
+        if ended and received in stops and os.WIFSIGNALED(how):
             status = 128 + received
-        elif (ended := os.waitpid(child, os.WNOHANG))[0]:
-            status = os.waitstatus_to_exitcode(ended[1])
+        elif ended:
+            status = os.waitstatus_to_exitcode(how)
     with suppress(BlockingIOError):
         for draft in os.read(drafts, 2**16).split(b"\0")[:-1]:
             with suppress(OSError):
@@ -108,4 +116,3 @@ def _kill(child: int) -> None:
             for worker in listed.read_text().split():
                 os.kill(int(worker), signal.SIGTERM)
     os.kill(child, signal.SIGKILL)
-    os.waitpid(child, 0)

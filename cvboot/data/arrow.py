@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute, types
 
+from cvboot import parallel
 from cvboot.arrays import Floats, Instants, Times
 from cvboot.data.categories import LOGICAL_LEVELS, Categories
 from cvboot.data.csv.cells import CellSource, is_numbers
@@ -24,6 +25,7 @@ from cvboot.phrases import as_name, quote
 # The names that pandas gives an index or a column that has none.
 _UNNAMED = re.compile(r"__index_level_\d+__|Unnamed: \d+")
 _NUMBER_TYPES = (types.is_integer, types.is_floating, types.is_decimal, types.is_null)
+_BATCH_CELLS = 2**20
 
 
 class ArrowSource(CellSource):
@@ -34,20 +36,25 @@ class ArrowSource(CellSource):
         name: str,
         headers: Sequence[object],
         n_rows: int,
-        fetch: Callable[[int], pa.ChunkedArray],
+        fetch: Callable[[Sequence[int]], Sequence[pa.ChunkedArray]],
         options: CsvOptions,
     ) -> None:
-        """`fetch` gives the column at a position."""
+        """`fetch` gives the columns at some positions."""
         names = ["" if _UNNAMED.fullmatch(str(header)) else tidy(str(header)) for header in headers]
         super().__init__(name, names, options)
         self.n_rows, self._headers, self._fetch = n_rows, names, fetch
+        self._texts: dict[str, pa.ChunkedArray] = {}
 
     def prepare(self, wanted: Wanted) -> None:
         if not self.n_rows:
             raise FileError(
                 "no_rows", f"There are no rows in {self.name}.", "check the step that made it."
             )
-        self.choose(wanted)
+        chosen = self.choose(wanted)
+        # Each fetch from Parquet parses a footer that describes every column.
+        names = [name for name in self.names if name in chosen and len(self.positions[name]) == 1]
+        spans = parallel.spans(len(names), _BATCH_CELLS // self.n_rows)
+        parallel.for_each(lambda span: self._preload(names[span]), spans)
         dates = filter(self.find, wanted.dates(self.options.date_format))
         self.read_as_dates(name for name in dates if not self._holds_instants(name))
 
@@ -81,7 +88,7 @@ class ArrowSource(CellSource):
         # A DataFrame's plain row numbers are no column.
         for at, name in enumerate(self._headers[:2]):
             with suppress(CvbootError):
-                column = self._converted(cells := self._fetch(at), name)
+                column = self._converted(cells := self._fetch([at])[0], name)
                 column = self._as_text_column(cells, name).typed() if column is None else column
                 if not isinstance(column, Categories) and (name or are_instants(column)):
                     return name, column
@@ -93,6 +100,15 @@ class ArrowSource(CellSource):
     def all_columns(self) -> ColumnSource:
         return self
 
+    def _preload(self, names: Sequence[str]) -> None:
+        fetched = self._fetch([self.positions[name][0] for name in names])
+        for name, cells in zip(names, fetched, strict=True):
+            # A column of a bad type is refused only if it is used.
+            with suppress(FileError):
+                self._stored[name] = self._converted(cells, name)
+                if self._stored[name] is None:
+                    self._texts[name] = cells
+
     def _holds_instants(self, name: str) -> bool:
         column = self.stored(self.resolve(name))
         return isinstance(column, np.ndarray) and are_instants(column)
@@ -102,7 +118,7 @@ class ArrowSource(CellSource):
         if others:
             message = f"There are two columns called {quote(name)} in {self.name}."
             raise FileError("duplicate_header", message, "rename one of them.")
-        return self._fetch(first)
+        return self._texts[name] if name in self._texts else self._fetch([first])[0]
 
     def _as_text_column(self, cells: pa.ChunkedArray, name: str) -> TextColumn:
         return TextColumn(name, _as_text(cells), self.options, self.locate, encoding="utf-8")
@@ -168,7 +184,10 @@ def _instants(cells: Any) -> Instants:
 
 
 def from_table(table: pa.Table, name: str, options: CsvOptions) -> ArrowSource:
-    return ArrowSource(name, table.column_names, len(table), table.column, options)
+    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        return [table.column(at) for at in positions]
+
+    return ArrowSource(name, table.column_names, len(table), fetch, options)
 
 
 def from_frame(frame: Any, name: str, options: CsvOptions) -> ArrowSource:
@@ -176,7 +195,7 @@ def from_frame(frame: Any, name: str, options: CsvOptions) -> ArrowSource:
     levels = frame.index.nlevels
     headers = ["" if header is None else header for header in (*frame.index.names, *frame.columns)]
 
-    def fetch(at: int) -> pa.ChunkedArray:
+    def column(at: int) -> pa.ChunkedArray:
         values = (
             frame.index.get_level_values(at).to_series()
             if at < levels
@@ -194,16 +213,19 @@ def from_frame(frame: Any, name: str, options: CsvOptions) -> ArrowSource:
             cells = pa.array(values.astype(object).map(str, na_action="ignore"), from_pandas=True)
         return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
-    return ArrowSource(name, headers, len(frame), fetch, options)
+    return ArrowSource(name, headers, len(frame), lambda at: list(map(column, at)), options)
 
 
 def from_parquet(content: Content, options: CsvOptions) -> ArrowSource:
-    """Each column is read when it is first used."""
+    """Only the columns in use are read."""
     from pyarrow import parquet
 
     def read(work: Callable[[Any], Any]) -> Any:
+        store = (
+            pa.BufferReader(content.store) if isinstance(content.store, bytes) else content.store
+        )
         try:
-            with parquet.ParquetFile(content.for_arrow()) as file:
+            with parquet.ParquetFile(store) as file:
                 found = work(file)
         except (pa.ArrowException, OSError):
             message = f"The Parquet data in {content.name} is damaged or cut short."
@@ -213,7 +235,9 @@ def from_parquet(content: Content, options: CsvOptions) -> ArrowSource:
 
     headers, n_rows = read(lambda file: (file.schema_arrow.names, file.metadata.num_rows))
 
-    def fetch(at: int) -> pa.ChunkedArray:
-        return read(lambda file: file.read([headers[at]]).column(headers[at]))
+    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        names = [headers[at] for at in positions]
+        table = read(lambda file: file.read(names, use_threads=False))
+        return [table.column(name) for name in names]
 
     return ArrowSource(content.name, headers, n_rows, fetch, options)

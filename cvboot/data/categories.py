@@ -10,6 +10,8 @@ import numpy as np
 from cvboot.arrays import Bools, Floats, Ints, Rows
 
 LOGICAL_LEVELS = ["FALSE", "TRUE"]
+# Among so few values, a search finds a row's level sooner than a sort would, and in less room.
+_SEARCHED_LEVELS = 1000
 
 # In the order of the Unicode Collation Algorithm, which puts them before digits and letters.
 _SIGNS = " _-–—,;:!?.'‘’\"“”()[]{}@*/\\&#%`^°+±<=>|~−≤≥¢$£¥€"
@@ -31,9 +33,12 @@ class Categories:
 
     @classmethod
     def from_numbers(cls, values: Floats) -> "Categories":
-        distinct, codes = np.unique(values, return_inverse=True)
+        distinct = np.unique(values)
+        is_few = len(distinct) <= _SEARCHED_LEVELS
+        codes = distinct.searchsorted(values) if is_few else np.unique_inverse(values)[1]
         levels = [number_label(value) for value in distinct[~np.isnan(distinct)].tolist()]
-        return cls(np.where(codes < len(levels), codes, -1), levels)
+        codes[codes >= len(levels)] = -1
+        return cls(codes, levels)
 
     @classmethod
     def from_truths(cls, values: Floats) -> "Categories":

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from cvboot.data.csv.file import PARQUET, load
+from cvboot.data.csv.file import PARQUET, load, release_unused
 from cvboot.data.csv.options import CsvOptions
 from cvboot.data.csv.source import read_csv
 from cvboot.data.csv.unused import UnusedColumns
@@ -19,8 +19,7 @@ def read_table(data: object, test: object, wanted: Wanted, options: CsvOptions) 
     opened = [_open(data, "the data", wanted, options)]
     if test is not None:
         opened.append(_open(test, "the test data", wanted, options))
-    # The allocator would keep what parsing has used, though NumPy has no use for it.
-    pa.default_memory_pool().release_unused()
+    release_unused()
     sources, unused = zip(*opened, strict=True)
     return Table(sources, unused=unused)
 

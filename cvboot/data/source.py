@@ -4,6 +4,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from cvboot.arrays import Bools, Floats, Instants
 from cvboot.data.categories import Categories
@@ -23,7 +24,7 @@ class Wanted:
     all_columns: bool = False
     # The value of --time.
     time: str | None = None
-    # Those that every dot is followed by a minus for, as in y ~ . - id.
+    # Those that `all_columns` can do without, as in y ~ . - id.
     left_out: Collection[str] = ()
 
     def with_labels(self, *options: str | None) -> "Wanted":
@@ -93,10 +94,14 @@ class ColumnSource(ABC):
         """Sentences for the report, on what was skipped or set aside in the columns read so far."""
         return []
 
+    @cached_property
+    def _name_set(self) -> frozenset[str]:
+        return frozenset(self.names)
+
     def find(self, name: str) -> str | None:
         """The column that `name` means: itself, or the only one that differs just in case."""
         name = tidy(name)
-        if name in self.names:
+        if name in self._name_set:
             return name
         alike = [header for header in self.names if header.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 from cvboot import limits, options
 from cvboot.arrays import Bools
@@ -128,11 +127,13 @@ def _has_dot(node: Node) -> bool:
 
 
 def _removed_from_dot(tree: Node) -> set[str]:
-    """The bare names that are subtracted after a formula's last dot."""
+    """The bare names that are subtracted after a formula's only dot, if that stands alone."""
     right = split_at_bar(tree)[0]
     parts = right.args if right.is_operator("+") else ()
-    last = takewhile(lambda part: not _has_dot(part), reversed(parts))
-    removed = [part.args[0] for part in last if part.is_operator("-")]
+    dots = [at for at, part in enumerate(parts) if _has_dot(part)]
+    if len(dots) != 1 or parts[dots[0]].kind != "name":
+        return set()
+    removed = [part.args[0] for part in parts[dots[0] :] if part.is_operator("-")]
     return {node.head for node in removed if node.kind == "name"}
 
 

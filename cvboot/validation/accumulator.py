@@ -22,7 +22,7 @@ from cvboot.validation.results import Difference, Repeat, Score
 Loss = Callable[[Predictive, Response, Ints], Floats]
 
 # Rows are scored so many at a time, or each temporary would take as much room as a column of data.
-_BLOCK_ROWS = 2**17
+_BLOCK_ROWS = 2**16
 
 
 @dataclass

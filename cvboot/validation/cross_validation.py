@@ -191,13 +191,15 @@ class CrossValidation:
         if self.keeps_curves and len(scored.candidates) == 1:
             path, folds = scored.candidates[0].path, scored.splits.folds(1)
             curves = fitted_curves(path, table, folds, shown.frame.rows)
+        # Their numbers take as much room as a column, and only files and checks name rows.
+        named = shown.frame.rows if self.writes_predictions or self.has_checks else np.arange(0)
         details = dict.fromkeys(detail for spec in self.specs for detail in spec.details)
         remarks = pitfalls.remarks(scored.training, self.family, main.accumulator)
         return CVResult(
             description=", ".join([description, *details]),
             rows=scored.training.frame.counts(table, plan.label_columns, plan.stratify, unscored),
             response=shown.response,
-            file_rows=table.file_rows(shown.frame.rows),
+            file_rows=table.file_rows(named),
             family=self.family,
             metric=self.scoring.metric,
             predictive=self.scoring.predictive,

@@ -222,7 +222,7 @@ class CVResult:
     description: str
     rows: RowCounts
     response: Response
-    # For each of the frame's rows, its data row in the file, from 1.
+    # For each of the frame's rows, its data row in the file, from 1. May be empty if none is named.
     file_rows: Ints
     family: Family
     metric: Metric

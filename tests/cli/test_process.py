@@ -50,7 +50,11 @@ def test_wrong_usage_is_json_too(command):
 
 @pytest.mark.parametrize(
     ("command", "module"),
-    [("--help", "numpy"), ('bootstrap coin.csv --stat "mean(heads)"', "pandas")],
+    [
+        ("--help", "numpy"),
+        ("cv --help", "pyarrow"),
+        ('bootstrap coin.csv --stat "mean(heads)"', "pandas"),
+    ],
 )
 def test_heavy_imports_wait_until_they_are_needed(command, module):
     imported = process(command, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).err
@@ -89,6 +93,35 @@ def test_an_interrupted_run_shows_progress_and_leaves_nothing_behind(stop, statu
     assert b"Traceback" not in seen
     assert b"Warning" not in seen
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"r.csv": "kept"}
+
+
+# A loop in C that neither looks for signals nor lets another thread run, as NumPy's QR does.
+STUCK = """
+import itertools, os, cvboot.api, cvboot.cli.main
+def cv(**_):
+    os.write(1, b"!")
+    sum(itertools.repeat(0))
+cvboot.api.cv = cv
+cvboot.cli.main.main()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is a run supervised")
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_run_ends_even_inside_a_call_that_never_returns(stop, status, tmp_path):
+    (tmp_path / "p.csv").write_text("kept")
+    child = subprocess.Popen(
+        [sys.executable, "-c", STUCK, "cv", "-", "y ~ x", "--predictions", tmp_path / "p.csv"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert child.stdout.read(1) == b"!"
+    child.send_signal(stop)
+    # The pipes close only once no process is left to hold them.
+    assert (*child.communicate(timeout=30), child.returncode) == (b"", b"", status)
+    assert (tmp_path / "p.csv").read_text() == "kept"
+    assert stop == signal.SIGKILL or len(list(tmp_path.iterdir())) == 1
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])

@@ -117,12 +117,6 @@ class Content:
         """As `buffer`, for Python to search."""
         return bytes(self.buffer(start, stop).to_pybytes())
 
-    def for_arrow(self) -> object:
-        """As a source that Arrow's readers take."""
-        if isinstance(self.store, bytes):
-            return pa.BufferReader(self.store)
-        return self.store.file if isinstance(self.store, Spool) else self.store
-
     def spans(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         """Cut a stretch into pieces of whole lines, of a few megabytes each."""
         while start < stop:
@@ -153,6 +147,11 @@ class Content:
         return self.size
 
 
+def release_unused() -> None:
+    """Give freed memory back to the system. glibc is slow to reuse Arrow's aligned buffers."""
+    pa.default_memory_pool().release_unused()
+
+
 def load(path: Path, encoding: str | None) -> Content:
     """Open a path, or standard input for "-". A large plain file is not read into memory."""
     content = _opened(path)
@@ -161,7 +160,8 @@ def load(path: Path, encoding: str | None) -> Content:
         content = Content.streamed(name, _unpacked(_whole(content), name))
     head = content.read(0, 16)
     if head.startswith(PARQUET):
-        return content
+        # Arrow reads it from a path or from memory.
+        return content if isinstance(content.store, Path) else Content.of(name, _whole(content))
     _refuse_other_formats(head, name)
     encoding = encodings.declared(encoding, head)
     if encoding and encoding != "utf-8":

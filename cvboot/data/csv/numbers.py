@@ -3,11 +3,15 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
 from cvboot.arrays import Bools, Floats
+
+# Arrow is imported late, as a command's help reaches this module.
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # Missing in any column. The rest of MISSING could be a real category, such as None.
 MISSING_TEXT = ("NA", "#N/A", "NULL", "\\N", "NaN", "?", ".")
@@ -19,6 +23,7 @@ DECORATED = (
 _SPACES = " \u00a0\u202f\u2009'’"
 _GAP = "[ \u00a0\u202f\u2009]?"
 _SYMBOL = re.compile("[%‰°]|[A-Z]{0,2}[$]|[¢£¥₠-₿฿]")
+_ONES = str.maketrans("23456789", "11111111")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -61,7 +66,9 @@ class DecimalEvidence:
     @classmethod
     def from_cells(cls, cells: Iterable[str], separator: str) -> "DecimalEvidence":
         """The evidence of a file's first rows, in any of their columns."""
-        proofs = {fitting_marks(cell) for cell in set(cells)} & {".", ","}
+        # Which digits they are makes no difference, so thousands of cells have few shapes.
+        shapes = {cell.translate(_ONES) for cell in cells}
+        proofs = set(map(fitting_marks, shapes)) & {".", ","}
         proven = min(proofs) if len(proofs) == 1 else None
         if separator == "," and proven == ",":
             # Between commas, "2,5" may as well be a list.
@@ -83,7 +90,7 @@ class Spelling:
     """Texts read under one decimal mark."""
 
     decimal: str
-    texts: pa.Array
+    texts: "pa.Array"
     fits: Bools
 
     def values(self) -> Floats:
@@ -96,18 +103,18 @@ class Spelling:
         for old, new in (("−", "-"), (",", ".")):
             digits = compute.replace_substring(digits, old, new)
         values = np.full(len(self.texts), np.nan)
-        values[self.fits] = digits.cast(pa.float64()).to_numpy()
+        values[self.fits] = digits.cast("float64").to_numpy()
         return values
 
 
-def matching(texts: pa.Array, pattern: str) -> Bools:
+def matching(texts: "pa.Array", pattern: str) -> Bools:
     """Which texts hold a match for a regular expression, in Arrow's syntax."""
     from pyarrow import compute
 
     return np.asarray(compute.match_substring_regex(texts, pattern))
 
 
-def spellings(texts: pa.Array, decimal: str | None) -> list[Spelling]:
+def spellings(texts: "pa.Array", decimal: str | None) -> list[Spelling]:
     """The texts under each decimal mark that they may use, the point first."""
     if not decimal and not matching(texts, "[.,]").any():
         decimal = "."
@@ -116,13 +123,13 @@ def spellings(texts: pa.Array, decimal: str | None) -> list[Spelling]:
     ]
 
 
-def symbol_of(texts: pa.Array) -> str | None:
+def symbol_of(texts: "pa.Array") -> str | None:
     """The commonest currency, percent or degree sign among some texts."""
     found = [match[0] for text in texts.to_pylist() if (match := _SYMBOL.search(text))]
     return max(dict.fromkeys(found), key=found.count, default=None)
 
 
-def without_symbol(texts: pa.Array, symbol: str) -> pa.Array:
+def without_symbol(texts: "pa.Array", symbol: str) -> "pa.Array":
     """-$5 and -5 $ become -5. A text without the symbol at one end becomes empty."""
     from pyarrow import compute
 

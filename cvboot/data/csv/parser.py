@@ -17,12 +17,14 @@ from pyarrow import csv
 from cvboot import parallel
 from cvboot.arrays import Floats
 from cvboot.data.csv import encodings, numbers, rows
-from cvboot.data.csv.file import Content
+from cvboot.data.csv.file import Content, release_unused
 from cvboot.data.csv.layout import Layout
 from cvboot.data.csv.quoting import keep_marker_quotes_in
 from cvboot.errors import FileError
 
+# Dropping incomplete rows copies the columns of one array before it can free that.
 _ARRAYS = 6
+# Memory that is given back must be cleared again when it is next used, so this is done seldom.
 _PIECES_PER_RELEASE = 64
 
 
@@ -176,9 +178,8 @@ class _Parser:
         parts = []
         for part in parallel.in_threads(lambda piece: self._parse(piece, values), pieces):
             parts.append(part)
-            # glibc is slow to reuse Arrow's aligned buffers, and would hold ever more of them.
             if len(parts) % _PIECES_PER_RELEASE == 0:
-                pa.default_memory_pool().release_unused()
+                release_unused()
         return parts
 
     def _parse(self, piece: _Piece, values: _Numbers) -> _Parsed:

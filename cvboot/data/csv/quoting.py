@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from cvboot.data.csv.numbers import MISSING_TEXT
 
@@ -30,15 +31,25 @@ def keep_marker_quotes(line: str, separator: str) -> str:
 
 def keep_marker_quotes_in(piece: pa.Buffer, separator: str) -> pa.Buffer:
     """The same for many lines, without holding the interpreter lock."""
+    # Few files have any, and a regular expression takes a third as long as parsing does.
+    if not _may_hold_marker(np.frombuffer(piece, np.uint8)):
+        return piece
     from pyarrow import compute
 
     offsets = pa.py_buffer(np.array([0, len(piece)], np.int64))
     whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, piece])
     pattern = _quoted_marker(separator)
-    # Few files have any, and a search makes no copy.
+    # A search makes no copy.
     if not compute.match_substring_regex(whole, pattern)[0].as_py():
         return piece
     return compute.replace_substring_regex(whole, pattern, _KEPT)[0].as_buffer()
+
+
+def _may_hold_marker(text: NDArray[np.uint8]) -> bool:
+    """Whether anything between two quotes has the first byte and the length of a marker."""
+    quotes = np.flatnonzero(text == ord('"'))
+    shapes = (np.diff(quotes) - 1) * 256 + text[quotes[:-1] + 1]
+    return any((shapes == len(marker) * 256 + ord(marker[0])).any() for marker in MISSING_TEXT)
 
 
 @cache
