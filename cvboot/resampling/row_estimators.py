@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from cvboot.arrays import Floats, Ints, Rows
-from cvboot.data.categories import Categories
 from cvboot.formula.cells import CategoryCells
 from cvboot.formula.response import Response
 from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.glm import separation
-from cvboot.models.linalg import solve_grams
+from cvboot.models.linalg import GramSolution, solve_grams
 from cvboot.models.newton import Likelihood
 from cvboot.resampling import sandwiches
 from cvboot.resampling.draws import BlockDraw, RowDraw, UnitValues
@@ -69,9 +68,8 @@ class LeastSquaresOnRows(RowEstimator):
             return super().at_once(draw)
         if isinstance(draw, BlockDraw):
             return 2**20 // (width * self.breadth * (width + draw.count + draw.n_parts))
-        return 2**21 // max(
-            width * width, 0 if draw.has_independent_rows else len(draw.units) * self.breadth
-        )
+        has_parts = self.gives_se and not draw.has_independent_rows
+        return 2**21 // max(width * width, len(draw.units) * self.breadth if has_parts else 0)
 
     def _sums_parts(self, draw: RowDraw) -> bool:
         """Whether the table of products spares a pass over the rows."""
@@ -84,6 +82,9 @@ class LeastSquaresOnRows(RowEstimator):
 
     def shortcut(self, draw: RowDraw) -> Solutions:
         grams, moments = self.products.grams_of(draw), draw.totals(self._scores)
+        return self.from_grams(self.solve(draw, grams, moments))
+
+    def solve(self, draw: RowDraw, grams: Floats, moments: Floats) -> GramSolution:
         solution = solve_grams(grams, moments, tolerances.RESAMPLE)
         if self._cells and not solution.ok.all():
             # A singular resample is still sure if lost categories account for all that it lacks.
@@ -91,7 +92,7 @@ class LeastSquaresOnRows(RowEstimator):
             singular = np.flatnonzero(~solution.ok)
             nullity[singular] = _empty_cells(self._cells, draw[singular].row_counts * 1.0)
             solution = solve_grams(grams, moments, tolerances.RESAMPLE, nullity=nullity)
-        return self.from_grams(solution)
+        return solution
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
         regression, delta_beta, table = self.regression, solutions.delta_beta, self.products.table
@@ -180,7 +181,7 @@ class GlmOnRows(RowEstimator):
         is_hopeless = maxima.separated & (nullity == 0)
         reason = separation(self.family).reason if is_hopeless.any() else None
         unsure = ~(maxima.found & solution.ok) & ~is_hopeless
-        return Solutions(delta_beta, solution.inverse, is_known, unsure, reason=reason)
+        return Solutions(delta_beta, self.inverse_of(solution), is_known, unsure, reason=reason)
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
         """Those of the points are on the scale of the linear predictor."""
@@ -203,9 +204,7 @@ class GlmOnRows(RowEstimator):
 
 
 def _as_units(terms: Sequence[CategoryCells]) -> list[Units]:
-    return [
-        Units(len(cells.codes), Categories(cells.codes, [""] * len(cells.sizes))) for cells in terms
-    ]
+    return [Units.labelled(cells.codes) for cells in terms]
 
 
 def _empty_cells(terms: Sequence[Units], weights: Floats) -> Ints:

@@ -14,6 +14,7 @@ from cvboot.models.fit import Fit
 from cvboot.models.r_factor import RFactor, factorise
 from cvboot.models.shortcuts.downdate import downdate
 from cvboot.splits.folds import Folds
+from cvboot.validation.shortcuts.glm_steps import stepped
 from cvboot.validation.task import FoldTask, HeldOut, Predicted, Scoring, Task
 from cvboot.validation.training_scores import TrainingSets, follows_from_rss, training_scores
 
@@ -38,7 +39,9 @@ def _downdated(
     scores_rows = scoring.keeps_train_scores and not from_rss
     wants_fits = scoring.keeps_parameters or scores_rows
     result = downdate(factor, fits, folds, is_student, wants_fits, None if wants_fits else anchors)
-    sure = [fold for fold in result.fits if not result.unsure[fold]]
+    # A fold with no row to score is given no fit, as under --refit.
+    unsure = result.unsure | (folds.test_sizes == 0)
+    sure = [fold for fold in result.fits if not unsure[fold]]
     if scoring.keeps_train_scores and from_rss:
         sets = TrainingSets(factor.basis.response, folds.train_sizes, folds.train_sums)
         scores = sets.scores(metric, result.rss)
@@ -57,13 +60,13 @@ def _downdated(
         for fold in sure:
             for model, fit in zip(held, result.fits[fold], strict=True):
                 model.summaries[fold] = fit.summary()
-    return held, result.unsure
+    return held, unsure
 
 
 def by_shared_variables(task: Task) -> Predicted | None:
-    """Leave-one-out that learns: a downdate for each set of rows that leave the same variables."""
+    """Leave-one-out that learns: one fit for each set of rows that leave the same variables."""
     path, design = task.path, task.path.design
-    if not (isinstance(task, FoldTask) and path.spec.is_plain_least_squares and path.factor):
+    if not (isinstance(task, FoldTask) and not path.spec.chooses and path.factor):
         return None
     folds = task.folds
     if len(folds) < len(folds.rows):
@@ -81,11 +84,15 @@ def by_shared_variables(task: Task) -> Predicted | None:
             continue
         factor, fits = shared
         own = Folds(folds.n_rows, folds.rows[members], np.arange(len(members) + 1))
-        parts, unsure[members] = _downdated(factor, fits, own, task.scoring, None)
+        if path.spec.family.is_least_squares:
+            parts, unsure[members] = _downdated(factor, fits, own, task.scoring, None)
+        else:
+            parts, unsure[members] = stepped(fits, own, task.scoring)
         for model, part in zip(held, parts, strict=True):
             model.predictive[slots] = part.predictive
             model.train_scores[members] = part.train_scores
             model.summaries |= {int(members[at]): each for at, each in part.summaries.items()}
+            model.pure_categories |= {int(members[at]): c for at, c in part.pure_categories.items()}
     return held, unsure
 
 
@@ -96,7 +103,7 @@ def _fits_to_all_rows(
     basis = attempt(design.learn, train)
     if isinstance(basis, NotEstimable):
         return None
-    factor = factorise(basis, EVERY_ROW)
+    factor = factorise(basis.trained_on(EVERY_ROW), EVERY_ROW)
     attempts = path.spec.fit_factorised(factor, list(map(design.width_at, path.fitted_degrees)))
     fits = [fit for fit in attempts if isinstance(fit, Fit)]
     if len(fits) < len(attempts) or not all(map(design.is_spare, fits[-1].aliased)):
