@@ -53,8 +53,6 @@ def _prepare_process() -> None:
     os.environ.pop("MPLBACKEND", None)
     # Imports make many objects and no garbage.
     gc.set_threshold(500_000)
-    # While statsmodels is imported, a thread that parses waits this long after each call to Arrow.
-    sys.setswitchinterval(0.0003)
     # Whatever should worry a user is a diagnostic in the result, not a library's warning.
     warnings.simplefilter("ignore")
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
