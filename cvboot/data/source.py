@@ -4,8 +4,9 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from cvboot.arrays import Floats, Instants
+from cvboot.arrays import Bools, Floats, Instants
 from cvboot.data.categories import Categories
 from cvboot.errors import FileError
 from cvboot.phrases import as_name, quote, suggest
@@ -23,6 +24,8 @@ class Wanted:
     all_columns: bool = False
     # The value of --time.
     time: str | None = None
+    # Those that `all_columns` can do without, as in y ~ . - id.
+    left_out: Collection[str] = ()
 
     def with_labels(self, *options: str | None) -> "Wanted":
         """Also the columns that options such as --group may mean: a:b is one, or else a and b."""
@@ -72,6 +75,9 @@ class ColumnSource(ABC):
     def locate(self, row: int) -> str:
         """Where a row, counted from 0, came from: "line 7 of auto.csv"."""
 
+    def share(self, name: str, is_kept: Bools, kept: Floats) -> None:  # noqa: B027
+        """A caller has copied some rows of a column of numbers, which need not be held twice."""
+
     def lines(self, rows: Sequence[int]) -> Sequence[int | None]:
         """The line on which each of these rows, counted from 0, starts; None if it has none."""
         return [None] * len(rows)
@@ -88,10 +94,14 @@ class ColumnSource(ABC):
         """Sentences for the report, on what was skipped or set aside in the columns read so far."""
         return []
 
+    @cached_property
+    def _name_set(self) -> frozenset[str]:
+        return frozenset(self.names)
+
     def find(self, name: str) -> str | None:
         """The column that `name` means: itself, or the only one that differs just in case."""
         name = tidy(name)
-        if name in self.names:
+        if name in self._name_set:
             return name
         alike = [header for header in self.names if header.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else None

@@ -32,12 +32,6 @@ class Repeat:
     n_train: Ints
     n_test: Ints
 
-    def fold_sums(self, values: Floats) -> Floats:
-        """Of a value for each of `rows`; zero for a fold with none."""
-        sums, is_filled = np.zeros(len(self.sizes)), self.sizes > 0
-        sums[is_filled] = np.add.reduceat(values, (np.cumsum(self.sizes) - self.sizes)[is_filled])
-        return sums
-
 
 @dataclass(frozen=True)
 class FoldScores:
@@ -228,7 +222,7 @@ class CVResult:
     description: str
     rows: RowCounts
     response: Response
-    # For each of the frame's rows, its data row in the file, from 1.
+    # For each of the frame's rows, its data row in the file, from 1. May be empty if none is named.
     file_rows: Ints
     family: Family
     metric: Metric
