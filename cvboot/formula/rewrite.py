@@ -58,11 +58,13 @@ def without_needless_learning(formula: Formula) -> Formula:
     present |= {frozenset()} if formula.has_intercept else set()
     changes = {}
     for factor in formula.factors:
+        if factor.powers != (1,) or not factor.node.is_call("poly", *SCALERS):
+            continue
         margins = {frozenset(term) - {factor} for term in formula.terms if factor in term}
-        if factor.powers == (1,) and margins <= present:
+        if margins <= present:
             if factor.node.is_call("poly"):
                 changes[factor] = as_powers(factor)
-            elif factor.node.is_call(*SCALERS):
+            else:
                 changes[factor] = replace(factor, node=arguments(factor.node, "x")["x"])
     return _replaced(formula, changes)
 
