@@ -44,6 +44,11 @@ class Recipe:
     # Each monomial that it mixes: the exponents above the raw ones, and that monomial in columns.
     pieces: tuple[tuple[tuple[int, ...], Sum], ...]
 
+    @property
+    def is_straight(self) -> bool:
+        """Whether its numeric part is one variable, centred and scaled."""
+        return [power[1:] for power in self.powers] == [(0, 1)]
+
 
 class _Span:
     """The monomials that some columns span."""

@@ -19,7 +19,7 @@ from cvboot.formula.cells import CategoryCells
 from cvboot.formula.centring import Mixing, Recipe
 from cvboot.formula.columns import DesignColumn, Variable, design_columns, is_categorical, term_name
 from cvboot.formula.frame import Frame
-from cvboot.formula.polynomials import Polynomials
+from cvboot.formula.polynomials import FEW_VALUES, Polynomials
 from cvboot.formula.response import Response, offset_of
 from cvboot.formula.syntax import LOGICAL, Node
 from cvboot.formula.terms import Formula
@@ -163,6 +163,12 @@ class Design:
             degrees[power.variable] = max(degrees.get(power.variable, 1), power.orthogonal)
         return degrees
 
+    @cached_property
+    def straight_columns(self) -> dict[int, Variable]:
+        """By position, those that are just a variable, centred and scaled."""
+        recipes = enumerate(self.plan[0])
+        return {at: r.powers[0].variable for at, r in recipes if r.is_straight and not r.levels}
+
     def _recoded(self, train: Rows) -> "Design":
         """With the categories that impute() and lump() give, having seen the `train` rows."""
         recoded = {}
@@ -181,7 +187,11 @@ class Design:
         nodes = {variable.node for variable in self._degrees}
         arrays = {node: learned.learn(node, self.frame, train) for node in nodes}
         values = {variable: arrays[variable.node][variable.part] for variable in self._degrees}
-        polynomials = {v: Polynomials.learn(values[v][train], d) for v, d in self._degrees.items()}
+        curved = {v: d for v, d in self._degrees.items() if d > 1}
+        straight = [v for v, d in self._degrees.items() if d == 1]
+        lines = Polynomials.learn_lines([values[v] for v in straight], train)
+        polynomials = dict(zip(straight, lines, strict=True))
+        polynomials |= {v: Polynomials.learn(values[v][train], d) for v, d in curved.items()}
         y = self.response.values[train]
         y = y if self.response.offset is None else y - self.response.offset[train]
         centre = Polynomials.learn(y, 1).centre
@@ -233,15 +243,33 @@ class Basis:
         codes = {node: labels.codes[rows] for node, labels in self.design.categories.items()}
         families: dict[Variable, list[Floats]] = {}
         with np.errstate(over="ignore", invalid="ignore"):
-            for column, recipe in zip(block, self.design.plan[0], strict=True):
+            filled = self._fill_straight(block, rows)
+            for at, (column, recipe) in enumerate(zip(block, self.design.plan[0], strict=True)):
+                if at in filled:
+                    continue
                 self._fill(column, recipe, rows, families)
                 for node, code in recipe.levels:
                     np.multiply(column, codes[node] == code, out=column)
 
+    def _fill_straight(self, block: Floats, rows: Rows) -> Collection[int]:
+        """With few rows, fill all the straight columns at once. Gives the positions filled."""
+        straight = self.design.straight_columns
+        if not straight or len(self.design) > FEW_VALUES or block.ndim > 2:
+            return ()
+        block[list(straight)] = self._straight_block[:, rows]
+        return straight
+
+    @cached_property
+    def _straight_block(self) -> Floats:
+        variables = self.design.straight_columns.values()
+        lines = [self.polynomials[variable] for variable in variables]
+        centres, spreads = np.array([p.centre for p in lines]), np.array([p.spread for p in lines])
+        return Polynomials(centres, spreads).linear(np.array([self.values[v] for v in variables]))
+
     def _fill(
         self, column: Floats, recipe: Recipe, rows: Rows, families: dict[Variable, list[Floats]]
     ) -> None:
-        if [power[1:] for power in recipe.powers] == [(0, 1)]:
+        if recipe.is_straight:
             # The commonest column by far, written without a temporary.
             variable = recipe.powers[0].variable
             self.polynomials[variable].linear(self.values[variable][rows], out=column)

@@ -4,14 +4,18 @@ Raw powers of a calendar year agree in all but their last digits; these span the
 stay distinct. Leading axes of the values are separate samples, each with its own polynomials.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cvboot.arrays import Floats
+from cvboot.arrays import Floats, Rows
 
 # Centring and scaling alone need only be roughly right, so a sample of this size will do.
 _ROUGH_SAMPLE = 2048
+# Up to so many values, a call to NumPy costs more than its work, so variables are best stacked.
+FEW_VALUES = 2048
+_STACKED_VARIABLES = 128
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,18 @@ class Polynomials:
             before, current = current, product / norm
             steps.append((shift, norm))
         return cls(centre, spread, tuple(steps))
+
+    @classmethod
+    def learn_lines(cls, variables: Sequence[Floats], train: Rows) -> list["Polynomials"]:
+        """As `learn` at degree 1, for each variable's `train` rows."""
+        if not variables or variables[0][train].size > FEW_VALUES:
+            return [cls.learn(x[train], 1) for x in variables]
+        lines: list[Polynomials] = []
+        for start in range(0, len(variables), _STACKED_VARIABLES):
+            stack = np.array([x[train] for x in variables[start : start + _STACKED_VARIABLES]])
+            together = cls.learn(stack, 1)
+            lines += map(cls, together.centre, together.spread)
+        return lines
 
     @property
     def size(self) -> Floats:
