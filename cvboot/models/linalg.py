@@ -67,6 +67,8 @@ def rank_of(r: Floats, n: int) -> Rank:
 
 def is_estimable(points: Floats, null: Floats) -> Bools:
     """Whether x·β is determined, for x in (..., points, columns) and `null` (..., columns, any)."""
+    if not null.shape[-1]:
+        return np.ones((points @ null).shape[:-1], bool)
     size = np.abs(points).max(axis=-1, keepdims=True, initial=0) * np.abs(null).max(initial=0)
     return np.asarray((np.abs(points @ null) <= tolerances.ESTIMABLE * size).all(axis=-1))
 
