@@ -53,20 +53,13 @@ def fit_penalised_glm(
                 penalty, model.strongest, width > factor.n, model.curvature
             )
             alpha = _best_alpha(_inner_fits(model, x, response, factor, folds), alphas)
-        _approach(model, alpha)
+        for stage in penalties.stages(penalty, model.strongest, alpha).tolist():
+            model.solve(stage, ROUGH)
         model.solve(alpha, EXACT)
         rss = -2 * float(family.log_kernel(response.values, model.linear * (weights > 0)) @ weights)
     coefficients = np.zeros(basis.design.width)
     coefficients[0], coefficients[1:width] = model.intercept - means @ model.slopes, model.slopes
     return penalties.as_fit(factor, coefficients, penalty, alpha, rss, family)
-
-
-def _approach(model: PenalisedGlm, alpha: float) -> None:
-    """Lower the lasso's alpha by stages, so that few predictors try to enter at once."""
-    if model.penalty is Penalty.LASSO:
-        for stage in model.strongest * 0.5 ** np.arange(1, 14):
-            if stage > alpha:
-                model.solve(stage, ROUGH)
 
 
 class _InnerFit:

@@ -1,122 +1,130 @@
-"""The lasso's path: scikit-learn's coordinate descent, finished exactly where that crawls.
+"""The lasso, solved exactly by an active-set method that goes from one alpha to the next.
 
-Everything is on the scale of correlations. With G the predictors' correlation matrix and c their
-correlations with the response, the slopes b minimise bᵀGb/2 - cᵀb + α‖b‖₁.
+With G = XXᵀ the predictors' correlation matrix and c their correlations with the response, the
+slopes b minimise bᵀGb/2 - cᵀb + α‖b‖₁. Given the signs s of the active slopes, the minimum solves
+G b = c - α s. Each round goes there, dropping any slope that reaches zero on the way, and then
+admits predictors whose gradient exceeds α. Every round lowers the objective, and unlike coordinate
+descent it is not slowed by collinear predictors. G itself is never formed.
 """
 
 import numpy as np
 
-from cvboot import host
 from cvboot.arrays import Floats
 from cvboot.errors import NotEstimable
 from cvboot.models import tolerances
 
-# Coordinate descent stops at this duality gap, as a share of the response's variance.
-_TOLERANCE = 1e-4
-_MOST_SWEEPS = 200
-# Keeps equal columns solvable, and moves the objective by far less than its rounding.
-_JITTER = 1e-13
+# Added to G's diagonal in each step: it keeps equal columns solvable, and the minimum in place.
+_DAMPING = tolerances.ITERATION
+# A predictor with less than this share of its variance new is spanned by the others.
+_SPANNED = 1e-9
 
 
-def lasso_path(correlation: Floats, alphas: Floats) -> Floats:
-    """Slopes, (predictors, alphas), near enough to compare the descending `alphas`.
+def lasso_path(x: Floats, target: Floats, alphas: Floats, start: Floats | None = None) -> Floats:
+    """Slopes, (predictors, alphas), each found from the one before and the first from `start`.
 
-    `correlation` is that of the predictors and, last, the response.
+    `x` is (predictors, any) with x xᵀ = G, and `target` is c.
     """
-    rows = _rows_like(correlation)
-    slopes, gaps = _descend(rows, alphas)
-    for at in np.flatnonzero(gaps > _TOLERANCE).tolist():
-        slopes[:, at] = _finish(rows, alphas[at], slopes[:, max(at - 1, 0)])
-    return slopes
+    lasso = _ActiveSet(x, target, np.zeros(len(x)) if start is None else start)
+    return np.array([lasso.solve(alpha) for alpha in alphas.tolist()]).T
 
 
-def lasso_solution(correlation: Floats, alpha: float) -> Floats:
-    """The slopes at one alpha, to rounding error."""
-    strongest = np.abs(correlation[-1, :-1]).max(initial=alpha)
-    rows = _rows_like(correlation)
-    slopes, _ = _descend(rows, np.geomspace(strongest, alpha, 10))
-    return _finish(rows, alpha, slopes[:, -1])
+class _ActiveSet:
+    """The predictors whose slopes may be other than zero, and the inverse of their part of G."""
 
+    def __init__(self, x: Floats, target: Floats, start: Floats) -> None:
+        self._x, self._target = x, target
+        self._active = np.flatnonzero(start)
+        self._slopes, self._signs = start[self._active], np.sign(start[self._active])
+        self._factorise()
+        self._update_gradient()
 
-def lasso_update(gram: Floats, target: Floats, alpha: float, start: Floats) -> Floats:
-    """The exact slopes for a positive definite G = `gram` and c = `target`, from a near `start`."""
-    from scipy.linalg import solve_triangular
-
-    # With G = LLᵀ, the rows [Lᵀ L⁻¹c] have these moments.
-    lower = np.linalg.cholesky(gram)
-    response = solve_triangular(lower, target, lower=True, check_finite=False)
-    rows = np.vstack([lower, response]).T * np.sqrt(len(gram))
-    # Descent finds which slopes are not zero. If none is waiting to enter, one solve mostly does.
-    if not start.all():
-        start = _descend(rows, np.array([alpha]), start.copy())[0][:, 0]
-    return _finish(rows, alpha, start)
-
-
-def _rows_like(correlation: Floats) -> Floats:
-    """Any rows [X y] with the same moments give the same lasso; these are the fewest."""
-    values, vectors = np.linalg.eigh(correlation)
-    is_kept = values > tolerances.ROUNDING * values[-1]
-    is_kept[-1] = True
-    return np.asfortranarray(
-        (vectors * np.sqrt(np.maximum(values, 0) * is_kept.sum()))[:, is_kept].T
-    )
-
-
-def _descend(rows: Floats, alphas: Floats, start: Floats | None = None) -> tuple[Floats, Floats]:
-    """Slopes along the path, each started from the one before, and their duality gaps."""
-    import sklearn
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import lasso_path as coordinate_descent
-
-    if rows.shape[1] == 1:
-        return np.zeros((0, len(alphas))), np.zeros(len(alphas))
-    x, y = rows[:, :-1], rows[:, -1]
-    unchecked = sklearn.config_context(skip_parameter_validation=True)
-    with host.ignoring_warnings(ConvergenceWarning), unchecked:
-        _, slopes, gaps = coordinate_descent(
-            x,
-            y,
-            alphas=alphas,
-            precompute=x.T @ x,
-            Xy=x.T @ y,
-            coef_init=start,
-            check_input=False,
-            tol=_TOLERANCE,
-            max_iter=_MOST_SWEEPS,
-        )
-    return slopes, gaps
-
-
-def _finish(rows: Floats, alpha: float, start: Floats) -> Floats:
-    """The exact solution, by an active-set method from `start`.
-
-    Given the signs s of the non-zero slopes, the minimum solves G b = c - α s. Each step goes
-    towards it until a slope reaches zero, or else adds the predictor whose gradient most exceeds
-    α. Every step lowers the objective, and collinear predictors do not slow it.
-    """
-    x, y = rows[:, :-1] / np.sqrt(len(rows)), rows[:, -1] / np.sqrt(len(rows))
-    target = y @ x
-    slopes, signs = start.copy(), np.sign(start)
-    for _ in range(100 + 50 * len(slopes)):
-        active = np.flatnonzero(signs)
-        columns = x[:, active]
-        system = columns.T @ columns + _JITTER * np.eye(len(active))
-        now = slopes[active]
-        best = np.linalg.solve(system, target[active] - alpha * signs[active])
-        crossing = np.flatnonzero(best * signs[active] < 0)
-        if len(crossing):
-            shares = now[crossing] / (now[crossing] - best[crossing])
-            if not shares.any():
-                # The predictor just added wants the other sign, so only rounding had called it.
+    def solve(self, alpha: float) -> Floats:
+        """Move to the minimum at `alpha`, and give all the slopes."""
+        for _ in range(100 + 50 * len(self._x)):
+            self._descend(alpha)
+            self._update_gradient()
+            rounding = _DAMPING * (1 + np.abs(self._slopes).max(initial=0))
+            if np.abs(self._pull(alpha)).max(initial=0) > rounding:
+                self._factorise()
+                continue
+            excess = np.abs(self._gradient) - alpha * (1 + 1e-9) - 2 * rounding
+            if not (excess > 0).any():
+                slopes = np.zeros(len(self._x))
+                slopes[self._active] = self._slopes
                 return slopes
-            slopes[active] = now + shares.min() * (best - now)
-            leaving = active[crossing[shares.argmin()]]
-            slopes[leaving] = signs[leaving] = 0
-            continue
-        slopes[active] = best
-        gradient = np.where(signs, 0, (y - columns @ best) @ x)
-        if np.abs(gradient).max(initial=0) <= alpha * (1 + 1e-9):
-            return slopes
-        entering = np.abs(gradient).argmax()
-        signs[entering] = np.sign(gradient[entering])
-    raise NotEstimable("the lasso did not converge")
+            self._admit(excess)
+        raise NotEstimable("the lasso did not converge")
+
+    def _update_gradient(self) -> None:
+        self._gradient = self._target - self._x @ (self._slopes @ self._active_x)
+
+    def _pull(self, alpha: float) -> Floats:
+        """Minus the objective's gradient in the active slopes."""
+        return self._gradient[self._active] - alpha * self._signs
+
+    def _factorise(self) -> None:
+        """`_root` is any M with MᵀM the inverse of the active G. Later changes only update it."""
+        self._active_x = self._x[self._active]
+        self._root = np.linalg.inv(_damped_cholesky(self._active_x @ self._active_x.T))
+
+    def _descend(self, alpha: float) -> None:
+        """Go to the minimum for the present signs, dropping each slope that reaches zero first.
+
+        Holding slope j at zero takes the direction of M's column j out of all its columns.
+        """
+        root, slopes, signs = self._root, self._slopes, self._signs
+        step = root @ self._pull(alpha) @ root
+        lost = np.empty((0, len(root)))
+        while len(crossing := np.flatnonzero((slopes + step) * signs < 0)):
+            shares = -slopes[crossing] / step[crossing]
+            first = shares.argmin()
+            share, leaving = shares[first], crossing[first]
+            slopes += share * step
+            direction = root[:, leaving] - lost @ root[:, leaving] @ lost
+            direction /= np.sqrt(direction @ direction)
+            change = direction @ root
+            step = (1 - share) * (step - step[leaving] / change[leaving] * change)
+            signs[leaving] = 0
+            lost = np.vstack([lost, direction])
+        slopes += step
+        if not len(lost):
+            return
+        kept = np.flatnonzero(signs)
+        self._active, self._slopes, self._signs = self._active[kept], slopes[kept], signs[kept]
+        if len(root) > 8 + 1.5 * len(kept):
+            # M keeps a row for every predictor that has left.
+            self._factorise()
+        else:
+            self._active_x, self._root = self._active_x[kept], root[:, kept]
+            self._root -= lost.T @ (lost @ self._root)
+
+    def _admit(self, excess: Floats) -> None:
+        """Add predictors of the greatest `excess` gradient, bordering M by Gram and Schmidt."""
+        waiting = np.flatnonzero(excess > 0)
+        # Of predictors that are equal up to rounding, the first is to enter.
+        order = np.argsort(-excess[waiting].astype(np.float32), kind="stable")
+        entering = waiting[order[: 8 + len(self._active) // 4]]
+        root, x = self._root, self._x[entering]
+        along = x @ self._active_x.T @ root.T @ root
+        new = x - along @ self._active_x
+        remainder = new @ new.T + _DAMPING * (along @ along.T)
+        lower = _damped_cholesky(remainder)
+        # One that the others span can only take another's place, so such enter one at a time.
+        enters = lower.diagonal() ** 2 > _SPANNED
+        enters[0] = True
+        if not enters.all():
+            entering, along = entering[enters], along[enters]
+            lower = _damped_cholesky(remainder[np.ix_(enters, enters)])
+        inverse = np.linalg.inv(lower)
+        rows, columns = root.shape
+        self._root = np.zeros((rows + len(entering), columns + len(entering)))
+        self._root[:rows, :columns] = root
+        self._root[rows:, :columns], self._root[rows:, columns:] = -inverse @ along, inverse
+        self._active = np.concatenate([self._active, entering])
+        self._active_x = np.concatenate([self._active_x, self._x[entering]])
+        self._slopes = np.concatenate([self._slopes, np.zeros(len(entering))])
+        self._signs = np.concatenate([self._signs, np.sign(self._gradient[entering])])
+
+
+def _damped_cholesky(gram: Floats) -> Floats:
+    return np.linalg.cholesky(gram + np.diag(_DAMPING * np.maximum(gram.diagonal(), 1)))

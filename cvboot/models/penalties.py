@@ -6,12 +6,12 @@ from enum import StrEnum
 
 import numpy as np
 
+from cvboot import parallel
 from cvboot.arrays import Floats, Ints
 from cvboot.errors import NotEstimable
-from cvboot.models import tolerances
+from cvboot.models import lasso, tolerances
 from cvboot.models.families import GAUSSIAN, Family
 from cvboot.models.fit import Fit
-from cvboot.models.lasso import lasso_path, lasso_solution
 from cvboot.models.r_factor import RFactor, gram
 from cvboot.splits.folds import Folds
 
@@ -25,6 +25,8 @@ PENALTIES = {penalty.value: penalty for penalty in Penalty}
 # Ridge's grid is absolute, as the predictors are standardised. The lasso's is relative to the
 # least alpha that drops every term.
 _GRIDS = {Penalty.RIDGE: np.logspace(4, -7, 56), Penalty.LASSO: np.logspace(0, -4, 49)}
+# An inner fit to fewer cells than this spends its time in Python.
+_WORTH_THREADS = 100_000
 
 
 def alpha_grid(penalty: Penalty, strongest: float, is_wide: bool, curvature: float = 1.0) -> Floats:
@@ -40,6 +42,12 @@ def alpha_grid(penalty: Penalty, strongest: float, is_wide: bool, curvature: flo
     return alphas[alphas >= (0.01 if is_wide else 0)] * strongest
 
 
+def stages(penalty: Penalty, strongest: float, alpha: float) -> Floats:
+    """Alphas to pass on the way down to `alpha`, so that few predictors try to enter at once."""
+    halved = strongest * 0.5 ** np.arange(1, 14 if penalty is Penalty.LASSO else 1)
+    return halved[halved > alpha]
+
+
 def inverse_scales(means: Floats, mean_squares: Floats) -> Floats:
     """1/sd of each column (divisor n), and 0 for a constant one, which so leaves the model."""
     variances = mean_squares - means * means
@@ -47,56 +55,88 @@ def inverse_scales(means: Floats, mean_squares: Floats) -> Floats:
     return np.asarray(varies / np.sqrt(np.where(varies, variances, 1.0)))
 
 
+def has_few_rows(n: int, width: int) -> bool:
+    """Whether the rows themselves are less work than their Gram matrix and its square root."""
+    return n <= 2 * width
+
+
 @dataclass(frozen=True)
-class InnerFold:
-    """Gram matrices of [X y]: all that tuning needs from the rows."""
-
-    train: Floats
-    test: Floats
-
-
 class _Standardised:
-    """Moments of a model's predictors after centring and scaling (divisor n)."""
+    """A training set's predictors and, last, its response, centred and scaled (divisor n)."""
 
-    def __init__(self, products: Floats, width: int) -> None:
-        used = [*range(1, width), -1]
-        self.width, self.size = width, len(products)
-        self.means = products[0, used] / products[0, 0]
-        squares = products[np.ix_(used, used)] / products[0, 0]
-        covariance = squares - np.outer(self.means, self.means)
-        scaled = inverse_scales(self.means, np.diag(squares))
-        # The response is in the user's units, so no variance of it is too small to count.
-        scaled[-1] = 1 / np.sqrt(covariance[-1, -1]) if covariance[-1, -1] > 0 else 0
-        self.scales = 1 / np.where(scaled, scaled, 1.0)
-        self.correlation = covariance * np.outer(scaled, scaled)
+    means: Floats
+    # 1/sd, or 0 for a constant column.
+    factors: Floats
+    # (predictors + 1, any), with z zᵀ the correlation matrix, which is all that a penalty needs.
+    z: Floats
+
+    @classmethod
+    def of_block(cls, block: Floats) -> "_Standardised":
+        """From [1 X y]ᵀ, or anything with its Gram matrix, such as Rᵀ."""
+        ones, total = block[0], block[0] @ block[0]
+        means = block[1:] @ ones / total
+        z = np.outer(means, -ones)
+        z += block[1:]
+        variances = np.einsum("ij,ij->i", z, z) / total
+        factors = _factors(means, variances + means * means)
+        z *= factors[:, None] / np.sqrt(total)
+        return cls(means, factors, z)
+
+    @classmethod
+    def of_gram(cls, products: Floats) -> "_Standardised":
+        """From the Gram matrix of [1 X y]."""
+        means, squares = products[0, 1:] / products[0, 0], products[1:, 1:] / products[0, 0]
+        factors = _factors(means, squares.diagonal())
+        correlation = (squares - np.outer(means, means)) * np.outer(factors, factors)
+        return cls(means, factors, _square_root(correlation))
 
     @property
     def strongest(self) -> float:
         """The least alpha at which the lasso keeps nothing."""
-        return float(np.abs(self.correlation[-1, :-1]).max(initial=1e-12) * self.scales[-1])
+        return float(np.abs(self.z[:-1] @ self.z[-1]).max(initial=1e-12) / (self.factors[-1] or 1))
 
-    def path(self, penalty: Penalty, alphas: Floats, is_final: bool) -> Floats:
-        """(columns of [X y], alphas): working coefficients, with -1 for y."""
+    def path(self, penalty: Penalty, alphas: Floats) -> Floats:
+        """(columns of [1 X y], alphas): working coefficients, with -1 for y."""
+        x, y, y_factor = self.z[:-1], self.z[-1], self.factors[-1] or 1
         if penalty is Penalty.RIDGE:
-            slopes = _ridge(self.correlation, alphas)
-        elif is_final:
-            slopes = lasso_solution(self.correlation, alphas[0] / self.scales[-1])[:, None]
+            slopes = _ridge_path(x, y, alphas)
         else:
-            slopes = lasso_path(self.correlation, alphas / self.scales[-1])
-        slopes = slopes * (self.scales[-1] / self.scales[:-1, None])
-        path = np.zeros((self.size, len(alphas)))
-        path[0], path[1 : self.width], path[-1] = (
-            self.means[-1] - self.means[:-1] @ slopes,
-            slopes,
-            -1,
-        )
-        return path
+            slopes = lasso.lasso_path(x, x @ y, alphas * y_factor)
+        slopes *= self.factors[:-1, None] / y_factor
+        intercepts = self.means[-1] - self.means[:-1] @ slopes
+        return np.vstack([intercepts, slopes, np.full(len(alphas), -1.0)])
 
 
-def _ridge(correlation: Floats, alphas: Floats) -> Floats:
-    values, vectors = np.linalg.eigh(correlation[:-1, :-1])
-    along = (vectors.T @ correlation[:-1, -1])[:, None]
-    return np.asarray(vectors @ (along / (np.maximum(values, 0)[:, None] + alphas)))
+def _factors(means: Floats, mean_squares: Floats) -> Floats:
+    factors, variance = inverse_scales(means, mean_squares), mean_squares[-1] - means[-1] ** 2
+    # The response is in the user's units, so no variance of it is too small to count.
+    factors[-1] = 1 / np.sqrt(variance) if variance > 0 else 0
+    return factors
+
+
+def _square_root(correlation: Floats) -> Floats:
+    """Some z with z zᵀ = `correlation`, which rounding may have left indefinite."""
+    try:
+        return np.linalg.cholesky(correlation)
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(correlation)
+        is_kept = values > tolerances.ROUNDING * values[-1]
+        return np.asarray(vectors[:, is_kept] * np.sqrt(values[is_kept]))
+
+
+def _ridge_path(x: Floats, y: Floats, alphas: Floats) -> Floats:
+    """(predictors, alphas): (x xᵀ + α)⁻¹ x y, or x (xᵀx + α)⁻¹ y if that matrix is the smaller.
+
+    One eigendecomposition serves every alpha.
+    """
+    is_wide = len(x) > len(y)
+    values, vectors = np.linalg.eigh(x.T @ x if is_wide else x @ x.T)
+    along = (y if is_wide else x @ y) @ vectors
+    divisors = np.maximum(values, 0)[:, None] + alphas
+    # A tiny alpha would blow up the rounding in directions that the rows leave free.
+    divisors[divisors < tolerances.NULL * values.max(initial=0)] = np.inf
+    solved = vectors @ (along[:, None] / divisors)
+    return np.asarray(x @ solved if is_wide else solved)
 
 
 def withheld_rows(factor: RFactor, folds: Folds) -> list[Ints]:
@@ -113,12 +153,54 @@ def withheld_rows(factor: RFactor, folds: Folds) -> list[Ints]:
     return withheld
 
 
+@dataclass(frozen=True)
+class _FoldOfGrams:
+    """An inner fold as Gram matrices of [1 X y]: all that tuning needs from many rows."""
+
+    train: Floats
+    test: Floats
+
+    def errors(self, columns: Ints, penalty: Penalty, alphas: Floats) -> Floats:
+        """The held-out MSE at each alpha, of the model with these `columns`."""
+        used = np.ix_(columns, columns)
+        path = _Standardised.of_gram(self.train[used]).path(penalty, alphas)
+        return np.asarray((path * (self.test[used] @ path)).sum(axis=0) / self.test[0, 0])
+
+
+@dataclass(frozen=True)
+class _FoldOfRows:
+    """An inner fold as positions in a block of [1 X y]ᵀ, which all the folds share."""
+
+    block: Floats
+    train: Ints
+    test: Ints
+
+    def errors(self, columns: Ints, penalty: Penalty, alphas: Floats) -> Floats:
+        """The held-out MSE at each alpha, of the model with these `columns`."""
+        block = self.block if len(columns) == len(self.block) else self.block[columns]
+        path = _Standardised.of_block(block.take(self.train, axis=1)).path(penalty, alphas)
+        test = block[:, self.test]
+        return np.asarray(np.square(test.T @ path).sum(axis=0) / (test[0] @ test[0]))
+
+
+InnerFold = _FoldOfGrams | _FoldOfRows
+
+
 def inner_folds(factor: RFactor, folds: Folds) -> list[InnerFold]:
-    whole, inner = factor.r.T @ factor.r, []
-    for fold, rows in enumerate(withheld_rows(factor, folds)):
-        test = gram(factor.basis, folds.test(fold))
-        withheld = test if folds.tested is None else gram(factor.basis, rows)
-        inner.append(InnerFold(whole - withheld, test))
+    basis, withheld = factor.basis, withheld_rows(factor, folds)
+    if has_few_rows(factor.n, basis.design.width):
+        rows = np.arange(len(basis.design))[factor.rows]
+        block = basis.fit_block(rows)
+        trains = [np.flatnonzero(~np.isin(rows, each)) for each in withheld]
+        tests = [np.flatnonzero(np.isin(rows, folds.test(fold))) for fold in range(len(folds))]
+        return [_FoldOfRows(block, *each) for each in zip(trains, tests, strict=True)]
+    whole = factor.r.T @ factor.r
+    inner: list[InnerFold] = []
+    for fold, own in enumerate(withheld):
+        test = gram(basis, folds.test(fold))
+        inner.append(
+            _FoldOfGrams(whole - (test if folds.tested is None else gram(basis, own)), test)
+        )
     return inner
 
 
@@ -129,14 +211,26 @@ def fit_penalised(
     alpha: float | None,
     inner: Sequence[InnerFold],
 ) -> Fit:
-    moments = _Standardised(factor.r.T @ factor.r, width)
+    """Minimise RSS/2n + α‖b‖²/2 or + α‖b‖₁ over the first `width` columns.
+
+    Without `alpha`, the `inner` folds choose it.
+    """
+    if not np.isfinite(factor.r).all():
+        raise NotEstimable("its terms are too large to compute with")
+    columns = np.append(np.arange(width), -1)
+    block = factor.r.T[columns]
+    whole = _Standardised.of_block(block)
     if alpha is None:
-        alphas = alpha_grid(penalty, moments.strongest, is_wide=width > factor.n)
-        errors = sum(_test_error(fold, width, penalty, alphas) for fold in inner)
-        alpha = float(alphas[np.argmin(errors)])
-    solved = moments.path(penalty, np.array([alpha]), is_final=True)[:, 0]
-    rss = float(np.square(factor.r @ solved).sum())
-    return as_fit(factor, solved[:-1], penalty, alpha, 0.0 if factor.is_exact(rss) else rss)
+        grid = alpha_grid(penalty, whole.strongest, is_wide=width > factor.n)
+        spread = parallel.in_threads if block.size > _WORTH_THREADS else parallel.in_place
+        errors = sum(spread(lambda fold: fold.errors(columns, penalty, grid), inner))
+        alpha = float(grid[np.argmin(errors)])
+    alphas = np.append(stages(penalty, whole.strongest, alpha), alpha)
+    solved = whole.path(penalty, alphas)[:, -1]
+    rss = float(np.square(solved @ block).sum())
+    coefficients = np.zeros(factor.basis.design.width)
+    coefficients[:width] = solved[:-1]
+    return as_fit(factor, coefficients, penalty, alpha, 0.0 if factor.is_exact(rss) else rss)
 
 
 def as_fit(
@@ -162,8 +256,3 @@ def as_fit(
         terms=terms if penalty is Penalty.LASSO else None,
         alpha=alpha,
     )
-
-
-def _test_error(fold: InnerFold, width: int, penalty: Penalty, alphas: Floats) -> Floats:
-    path = _Standardised(fold.train, width).path(penalty, alphas, is_final=False)
-    return np.asarray((path * (fold.test @ path)).sum(axis=0) / fold.test[0, 0])

@@ -11,8 +11,8 @@ from cvboot.errors import NotEstimable
 from cvboot.formula.response import Response
 from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
-from cvboot.models.lasso import lasso_update
-from cvboot.models.penalties import Penalty, inverse_scales
+from cvboot.models.lasso import lasso_path
+from cvboot.models.penalties import Penalty, has_few_rows, inverse_scales
 
 # The last step is one whose δᵀHδ is under this. About its square is then left to gain.
 ROUGH, EXACT = 1e-3, 1e-14
@@ -124,19 +124,21 @@ class PenalisedGlm:
         if not len(free):
             return float(shift), step
         roots, factors = np.sqrt(information / total), self._factors[free]
-        weighted = self._x[free]
-        weighted *= roots
-        means = weighted @ roots * factors
-        squares = weighted @ weighted.T * np.outer(factors, factors)
-        gram = squares - np.outer(means, means)
-        # Damping keeps equal columns solvable. It shortens steps, but does not move the minimum.
-        gram.flat[:: len(free) + 1] += tolerances.ITERATION * (1 + squares.diagonal())
+        z = self._x[free]
+        z *= roots
+        means = z @ roots * factors
         now, pull = self.standardised[free], pulls[free] / total - means * shift
         if self.penalty is Penalty.LASSO:
-            step[free] = lasso_update(gram, gram @ now + pull, alpha / total, now) - now
+            if has_few_rows(len(roots), len(free)):
+                z = z * factors[:, None] - np.outer(means, roots)
+            else:
+                z = np.linalg.cholesky(_damped_covariance(z, factors, means))
+            target = z @ (now @ z) + pull
+            step[free] = lasso_path(z, target, np.array([alpha / total]), now)[:, 0] - now
         else:
             # Past this the slopes are nil anyway, and the system would overflow.
             strength = min(alpha / total, 1e100)
+            gram = _damped_covariance(z, factors, means)
             gram.flat[:: len(free) + 1] += strength
             step[free] = np.linalg.solve(gram, pull - strength * now)
         return float(shift - means @ step[free]), step
@@ -155,3 +157,12 @@ class PenalisedGlm:
         size = np.abs(slopes).sum() if self.penalty is Penalty.LASSO else slopes @ slopes / 2
         kernel = self.family.log_kernel(self.y, linear * self._trains)
         return float(alpha * size - kernel @ self.weights)
+
+
+def _damped_covariance(weighted: Floats, factors: Floats, means: Floats) -> Floats:
+    """G, from the `weighted` predictors, their scaling `factors`, and their scaled `means`."""
+    squares = weighted @ weighted.T * np.outer(factors, factors)
+    gram = squares - np.outer(means, means)
+    # Damping keeps equal columns solvable. It shortens steps, but does not move the minimum.
+    gram.flat[:: len(gram) + 1] += tolerances.ITERATION * (1 + squares.diagonal())
+    return np.asarray(gram)

@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.stats import zscore
 
-from cvboot.models.lasso import lasso_path, lasso_solution
+from cvboot.models.lasso import lasso_path
 from tests.support import answer, mixed_data
 
 
@@ -20,38 +21,45 @@ DESIGNS = {
     "products, each twice": lambda rng: np.tile(products(rng), 2),
     "powers of years": lambda rng: rng.integers(1970, 1990, (200, 1)) ** np.arange(1.0, 7),
     "wide": lambda rng: rng.normal(size=(40, 300)),
+    "wide and correlated": lambda rng: rng.normal(size=(40, 300)) + 30 * rng.normal(size=(40, 1)),
     "wide and sparse": lambda rng: np.eye(40)[:, rng.integers(0, 40, (2, 300))].sum(axis=1),
 }
 
 
-def correlation_of(name):
+def problem_of(name):
+    """Standardised (predictors, rows) of unit length, and their correlations with a response."""
     rng = np.random.default_rng(0)
     x = DESIGNS[name](rng)
     y = np.sin(x[:, :3] / x[:, :3].std(axis=0)).sum(axis=1) + rng.normal(size=len(x))
-    return np.corrcoef(np.column_stack([x, y]).T)
+    z = zscore(np.column_stack([x, y])).T / np.sqrt(len(x))
+    return z[:-1], z[:-1] @ z[-1]
 
 
-def objective(correlation, alpha, slopes):
-    fit = slopes @ correlation[:-1, :-1] @ slopes / 2 - correlation[-1, :-1] @ slopes
-    return fit + alpha * np.abs(slopes).sum()
-
-
-@pytest.mark.parametrize("alpha", [2, 0.1, 1e-3, 1e-5])
-@pytest.mark.parametrize("name", DESIGNS)
-def test_the_solution_is_optimal(name, alpha):
-    correlation = correlation_of(name)
-    slopes = lasso_solution(correlation, alpha)
-    gradient = correlation[-1, :-1] - correlation[:-1, :-1] @ slopes
+def assert_optimal(x, target, alpha, slopes):
+    gradient = target - x @ (slopes @ x)
     assert np.abs(gradient).max() < alpha + 1e-9
     assert gradient[slopes != 0] == pytest.approx(alpha * np.sign(slopes[slopes != 0]), abs=1e-9)
 
 
+@pytest.mark.parametrize("alpha", [2, 0.1, 1e-3, 1e-5])
 @pytest.mark.parametrize("name", DESIGNS)
-def test_the_path_that_tunes_alpha_is_near_the_solutions(name):
-    correlation, alphas = correlation_of(name), np.geomspace(0.5, 1e-4, 12)
-    for alpha, slopes in zip(alphas, lasso_path(correlation, alphas).T, strict=True):
-        best = objective(correlation, alpha, lasso_solution(correlation, alpha))
-        assert objective(correlation, alpha, slopes) == pytest.approx(best, abs=1e-4)
+def test_the_solution_is_optimal_from_any_start(name, alpha):
+    x, target = problem_of(name)
+    for start in (None, np.random.default_rng(1).normal(size=len(x))):
+        assert_optimal(x, target, alpha, lasso_path(x, target, np.array([alpha]), start)[:, 0])
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_the_whole_path_is_optimal(name):
+    (x, target), alphas = problem_of(name), np.geomspace(0.5, 1e-4, 12)
+    for alpha, slopes in zip(alphas, lasso_path(x, target, alphas).T, strict=True):
+        assert_optimal(x, target, alpha, slopes)
+
+
+def test_of_equal_predictors_only_the_first_is_used():
+    x, target = problem_of("wide")
+    slopes = lasso_path(np.vstack([x, -x]), np.r_[target, -target], np.geomspace(0.5, 0.01, 12))
+    assert not slopes[len(x) :].any()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -63,15 +71,6 @@ def test_the_default_lasso_finds_signal_among_more_columns_than_rows(seed):
     (model,) = answer('cv - "y ~ ." -k 3 --penalty lasso', data)["models"]
     assert model["metrics"]["r2"] > 0.4
     assert {"x0", "x1", "x2"} <= set(model["terms"])
-
-
-def test_moments_that_rounding_has_left_indefinite_still_have_a_solution():
-    rng = np.random.default_rng(0)
-    for _ in range(200):
-        noise = 1e-12 * rng.normal(size=(9, 9))
-        correlation = np.corrcoef(rng.normal(size=(9, 3))) + noise + noise.T
-        slopes = lasso_solution(correlation, 1e-4)
-        assert np.abs(correlation[-1, :-1] - correlation[:-1, :-1] @ slopes).max() < 1.001e-4
 
 
 @pytest.mark.parametrize("penalty", ["ridge", "lasso"])
