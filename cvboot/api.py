@@ -5,6 +5,7 @@ Each parses its options, and only then imports the engine that it needs.
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from cvboot import options
@@ -142,6 +143,7 @@ def _cross_validate(
 
     run = Run.parse(command, predictions, **common)
     specs = parse_specs(family, select, penalty, alpha, run.refit)
+    run = replace(run, needs_statsmodels=not all(spec.penalty for spec in specs))
     analysis = CrossValidation(
         run.formulas(formula),
         plan,

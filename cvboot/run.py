@@ -69,6 +69,8 @@ class Run:
     # Of the predictions or the replicates.
     export: OutputFile | None
     plot: OutputFile | None
+    # False where every model is penalised, which saves importing it.
+    needs_statsmodels: bool = True
 
     @classmethod
     def parse(
@@ -185,7 +187,7 @@ class Run:
         )
         with ThreadPoolExecutor(1) as background:
             # Importing statsmodels takes as long as parsing a large file, so the two overlap.
-            if analysis.formulas.trees:
+            if analysis.formulas.trees and self.needs_statsmodels:
                 background.submit(statsmodels_fits.preload)
             return read_table(data, test, wanted, self.csv_options)
 
