@@ -1,14 +1,15 @@
 """Choose terms from the training rows: forward by BIC, or the top K by correlation."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Bools, Floats, Ints
 from cvboot.formula.columns import term_margins
 from cvboot.formula.design import Design
 from cvboot.models.r_factor import RFactor
-from cvboot.models.tolerances import ALIASED
+from cvboot.models.tolerances import ALIASED, CANCELLATION
 
 # The BIC, up to a constant, of the chosen columns with each of several additions.
 Criterion = Callable[[Ints, Sequence[Ints]], Floats]
@@ -36,8 +37,8 @@ def columns_of(chosen: Sequence[int], terms: Mapping[int, Ints]) -> Ints:
 
 def top(factor: RFactor, terms: Mapping[int, Ints], count: int) -> list[int]:
     """A term of several columns counts by its multiple correlation."""
-    rss, _ = _after_adding(factor, _INTERCEPT, list(terms.values()))
-    return [list(terms)[at] for at in np.argsort(rss, kind="stable")[:count]]
+    rss, _ = _Remainder(factor).after_adding(_INTERCEPT, list(terms.values()))
+    return list(np.array(list(terms))[np.argsort(rss, kind="stable")[:count]].tolist())
 
 
 def forward(design: Design, terms: Mapping[int, Ints], bic: Criterion) -> list[int]:
@@ -49,45 +50,70 @@ def forward(design: Design, terms: Mapping[int, Ints], bic: Criterion) -> list[i
     }
     chosen: list[int] = []
     best = bic(_INTERCEPT, [np.arange(0)])[0]
-    while ready := [term for term in terms if term not in chosen and needs[term] <= set(chosen)]:
+    taken: set[int] = set()
+    while ready := [term for term in terms if term not in taken and needs[term] <= taken]:
         scores = bic(columns_of(chosen, terms), [terms[term] for term in ready])
         if not scores.min() < best - 1e-8:
             break
         best = scores.min()
-        chosen.append(ready[int(scores.argmin())])
+        # Of terms that tie up to rounding, such as copies, the first is taken.
+        chosen.append(ready[int((scores <= best + 1e-9).argmax())])
+        taken.add(chosen[-1])
     return chosen
 
 
-def gaussian_bic(factor: RFactor, chosen: Ints, additions: Sequence[Ints]) -> Floats:
-    """n log RSS + p log n, with each of the `additions` to the `chosen` columns."""
-    n = factor.n
-    rss, rank = _after_adding(factor, chosen, additions)
-    # Exact fits tie, so that rounding does not decide between them.
-    rss = np.where(factor.is_exact(rss), np.finfo(float).tiny, rss)
-    return np.where(rank < n, n * np.log(rss) + rank * np.log(n), np.inf)
+def gaussian_bic(factor: RFactor) -> Criterion:
+    """n log RSS + p log n, for chosen columns that only ever grow."""
+    n, remainder = factor.n, _Remainder(factor)
+
+    def bic(chosen: Ints, additions: Sequence[Ints]) -> Floats:
+        rss, rank = remainder.after_adding(chosen, additions)
+        # Exact fits tie, so that rounding does not decide between them.
+        rss = np.where(factor.is_exact(rss), np.finfo(float).tiny, rss)
+        return np.where(rank < n, n * np.log(rss) + rank * np.log(n), np.inf)
+
+    return bic
 
 
-def _after_adding(factor: RFactor, chosen: Ints, additions: Sequence[Ints]) -> tuple[Floats, Ints]:
-    """The RSS and the rank with each addition."""
-    least = ALIASED * np.sqrt(factor.n)
-    span = _span(factor.r[:, chosen], least)
-    remainder = factor.r - span @ (span.T @ factor.r)
-    y = remainder[:, -1]
-    lengths = np.linalg.norm(remainder, axis=0)
-    is_new = lengths > least
-    directions = remainder * (is_new / np.maximum(lengths, least))
-    alone = np.square(y[:, None] - directions * (y @ directions)).sum(axis=0)
-    results = []
-    for columns in additions:
-        if len(columns) == 1:
-            results.append((alone[columns[0]], is_new[columns[0]]))
-        else:
-            added = _span(remainder[:, columns], least)
-            results.append((np.square(y - added @ (y @ added)).sum(), added.shape[1]))
-    rss, gained = np.array(results, float).reshape(-1, 2).T
-    return rss, span.shape[1] + gained
+class _Remainder:
+    """What the columns chosen so far leave of every column of [X y]."""
 
+    def __init__(self, factor: RFactor) -> None:
+        self._least = ALIASED * np.sqrt(factor.n)
+        self._left, self._rank = factor.r.copy(), 0
+        self._is_chosen = np.zeros(factor.r.shape[1], bool)
 
-def _span(columns: Floats, least: float) -> Floats:
-    u, lengths, _ = np.linalg.svd(columns, full_matrices=False)
-    return np.asarray(u[:, lengths > least])
+    def after_adding(self, chosen: Ints, additions: Sequence[Ints]) -> tuple[Floats, Ints]:
+        """The RSS and the rank with each addition. `chosen` holds all that it did last time."""
+        self._take_out(chosen[~self._is_chosen[chosen]])
+        left, y = self._left, self._left[:, -1]
+        is_single = np.fromiter(map(len, additions), int, len(additions)) == 1
+        rss, gained = np.empty(len(additions)), np.empty(len(additions), np.intp)
+        if is_single.any():
+            singles = np.concatenate(list(compress(additions, is_single.tolist())))
+            rss[is_single], gained[is_single] = (each[singles] for each in self._with_each_column())
+        for at in np.flatnonzero(~is_single).tolist():
+            added = self._span(left[:, additions[at]])
+            rss[at], gained[at] = np.square(y - added @ (y @ added)).sum(), added.shape[1]
+        return rss, self._rank + gained
+
+    def _take_out(self, columns: Ints) -> None:
+        span = self._span(self._left[:, columns])
+        self._left -= np.dot(span, span.T @ self._left)
+        self._is_chosen[columns] = True
+        self._rank += span.shape[1]
+
+    def _with_each_column(self) -> tuple[Floats, Bools]:
+        """The RSS if it alone were added, and whether it would raise the rank."""
+        left, y = self._left, self._left[:, -1]
+        squares, products = np.einsum("ij,ij->j", left, left), y @ left
+        is_new = squares > self._least**2
+        slopes = products / np.where(is_new, squares, np.inf)
+        rss = squares[-1] - slopes * products
+        close = np.flatnonzero(rss < CANCELLATION * squares[-1])
+        rss[close] = np.square(y[:, None] - left[:, close] * slopes[close]).sum(axis=0)
+        return rss, is_new
+
+    def _span(self, columns: Floats) -> Floats:
+        u, lengths, _ = np.linalg.svd(columns, full_matrices=False)
+        return np.asarray(u[:, lengths > self._least])

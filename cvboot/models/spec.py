@@ -137,9 +137,10 @@ class ModelSpec:
         if self.select:
             terms = selection.term_columns(design, width)
             if self.select == "forward":
-                is_least_squares = self.family.is_least_squares
-                bic = selection.gaussian_bic if is_least_squares else self._likelihood_bic
-                chosen = selection.forward(design, terms, partial(bic, factor))
+                bic: selection.Criterion = partial(self._likelihood_bic, factor)
+                if self.family.is_least_squares:
+                    bic = selection.gaussian_bic(factor)
+                chosen = selection.forward(design, terms, bic)
             else:
                 chosen = selection.top(factor, terms, int(self.select.removeprefix("top:")))
             columns = selection.columns_of(chosen, terms)

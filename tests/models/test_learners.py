@@ -54,6 +54,29 @@ def test_selection_counts_how_often_each_term_was_chosen():
     assert "4 of 4" in cvboot(command, data).out
 
 
+def test_forward_selection_among_more_columns_than_rows_is_a_plain_greedy_search():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(16, 30))
+    y = x[:, 0] + rng.normal(size=16)
+
+    def bic(columns):
+        fit = np.column_stack([np.ones(16), x[:, columns]])
+        rss = np.square(y - fit @ np.linalg.lstsq(fit, y)[0]).sum()
+        return 16 * np.log(rss) + len(columns) * np.log(16)
+
+    chosen = []
+    while len(chosen) < 14:
+        best = min(set(range(30)) - set(chosen), key=lambda at: bic([*chosen, at]))
+        if bic([*chosen, best]) >= bic(chosen):
+            break
+        chosen.append(best)
+    # Each column has a copy, which is never preferred to it.
+    data = {"y": y} | {f"x{at}": column for at, column in enumerate(np.tile(x, 2).T)}
+    (model,) = answer('cv - "y ~ ." -k 2 --select forward', data)["models"]
+    assert len(chosen) > 3
+    assert model["terms"] == [f"x{at}" for at in chosen]
+
+
 def test_forward_selection_takes_an_interaction_only_after_its_main_effects():
     data = DATA.assign(y=3 * DATA.x * DATA.w + DATA.x + DATA.z / 10)
     for fold in answer('cv - "y ~ x * w" --select forward', data)["models"][0]["folds"]:
