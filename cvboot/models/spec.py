@@ -13,7 +13,7 @@ from cvboot.errors import NotEstimable, attempt
 from cvboot.formula.centring import Mixing
 from cvboot.formula.columns import INTERCEPT
 from cvboot.formula.design import Design
-from cvboot.models import glm_penalties, least_squares, penalties, selection
+from cvboot.models import glm_additions, glm_penalties, least_squares, penalties, selection
 from cvboot.models.ar.fit import with_ar_errors
 from cvboot.models.families import FAMILIES, GAUSSIAN, Family, GlmFamily
 from cvboot.models.fit import Fit
@@ -94,6 +94,11 @@ class ModelSpec:
             details.append(f"{self.penalty} with alpha {alpha}")
         return details
 
+    def width_at_once(self, design: Design) -> int:
+        """The lasso and forward selection go by small steps, on no more columns than rows."""
+        is_stepwise = self.penalty is Penalty.LASSO or self.select == "forward"
+        return min(design.width, len(design)) if is_stepwise else design.width
+
     def fit(self, design: Design, widths: Sequence[int], rows: Rows) -> list[Attempt]:
         """One fit to `rows` for each run of leading columns."""
         basis = attempt(design.learn, rows)
@@ -150,8 +155,18 @@ class ModelSpec:
         return replace(fit, terms=chosen)
 
     def _likelihood_bic(self, factor: RFactor, chosen: Ints, additions: Sequence[Ints]) -> Floats:
-        fits = [self.fit_columns(factor, np.union1d(chosen, more), True) for more in additions]
-        return np.array([fit.rss + fit.n_parameters * np.log(fit.n) for fit in fits])
+        """-2 log likelihood + p log n, with each of the `additions` to the `chosen` columns."""
+        scores, price = np.full(len(additions), np.nan), np.log(factor.n)
+        singles = [at for at, more in enumerate(additions) if len(more) == 1]
+        if len(singles) > 1 and not self.refit:
+            fit = self.fit_columns(factor, chosen, True)
+            columns = np.concatenate([additions[at] for at in singles])
+            rss = glm_additions.rss_with_each(fit, factor.rows, columns)
+            scores[singles] = rss + (fit.n_parameters + 1) * price
+        for at in np.flatnonzero(np.isnan(scores)).tolist():
+            fit = self.fit_columns(factor, np.union1d(chosen, additions[at]), True)
+            scores[at] = fit.rss + fit.n_parameters * price
+        return scores
 
 
 def _refuse_lost_degree(design: Design, aliased: int) -> None:

@@ -43,7 +43,7 @@ def _refit(task: Task, held: Sequence[HeldOut], unsure: Bools) -> None:
         model.predictive = model.predictive.writable()
         model.train_scores[unsure] = np.nan
     splits, design = np.flatnonzero(unsure & task.has_test_rows).tolist(), task.path.design
-    refits = parallel.for_fits(len(design), design.width)(
+    refits = parallel.for_fits(len(design), task.path.spec.width_at_once(design))(
         partial(refit_split, task), splits, "Fits"
     )
     for split, outcomes in zip(splits, refits, strict=True):

@@ -91,6 +91,18 @@ def test_selection_works_for_other_families(select):
     assert answer(command)["models"][0]["times_chosen"]["weight"] == 10
 
 
+@pytest.mark.parametrize(("response", "family"), [("sick", "binomial"), ("visits", "poisson")])
+def test_forward_selection_for_other_families_agrees_with_refits(response, family):
+    # `rare` is constant in one training set, and `twin` is aliased once x is chosen.
+    data = DATA.assign(rare=1.0 * (DATA.index < 8), twin=2 * DATA.x, size=1 + DATA.index % 3)
+    formula = f"{response} ~ x + z + arm + rare + twin + offset(w / 4)"
+    command = f'cv - "{formula}" -k 2 --blocked --family {family} --weights size --select forward'
+    fast, slow = (answer(f"{command} {flag}", data)["models"][0] for flag in ("", "--refit"))
+    assert [fold["terms"] for fold in fast["folds"]] == [fold["terms"] for fold in slow["folds"]]
+    assert fast["terms"] == slow["terms"] != []
+    assert fast["estimate"] == pytest.approx(slow["estimate"])
+
+
 @pytest.mark.parametrize(
     ("response", "family"), [("sick", sm.families.Binomial()), ("visits", sm.families.Poisson())]
 )
