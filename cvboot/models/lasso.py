@@ -103,6 +103,7 @@ class _ActiveSet:
         waiting = np.flatnonzero(excess > 0)
         # Of predictors that are equal up to rounding, the first is to enter.
         order = np.argsort(-excess[waiting].astype(np.float32), kind="stable")
+        # More at once would save rounds, but most of them would have to leave again.
         entering = waiting[order[: 8 + len(self._active) // 4]]
         root, x = self._root, self._x[entering]
         along = x @ self._active_x.T @ root.T @ root

@@ -198,9 +198,8 @@ def inner_folds(factor: RFactor, folds: Folds) -> list[InnerFold]:
     inner: list[InnerFold] = []
     for fold, own in enumerate(withheld):
         test = gram(basis, folds.test(fold))
-        inner.append(
-            _FoldOfGrams(whole - (test if folds.tested is None else gram(basis, own)), test)
-        )
+        lost = test if folds.tested is None else gram(basis, own)
+        inner.append(_FoldOfGrams(whole - lost, test))
     return inner
 
 
