@@ -5,15 +5,11 @@ saw on entry, which is wrong if two overlap, so each is held once for all of its
 """
 
 import csv
-import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-
-# scikit-learn sets these as it is imported, and has no more use for them after.
-_OPENMP_SETTINGS = frozenset(["KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK"])
 
 
 class SharedContext:
@@ -53,7 +49,6 @@ def _limiting_blas() -> Iterator[None]:
 
 @contextmanager
 def _restoring() -> Iterator[None]:
-    had_openmp_settings = {name for name in _OPENMP_SETTINGS if name in os.environ}
     # A cell may be of any length, and the limit on that is the csv module's, not a reader's.
     field_limit = csv.field_size_limit(2**31 - 1)
     try:
@@ -61,8 +56,6 @@ def _restoring() -> Iterator[None]:
             yield
     finally:
         csv.field_size_limit(field_limit)
-        for name in _OPENMP_SETTINGS - had_openmp_settings:
-            os.environ.pop(name, None)
 
 
 # Held for a whole run, as importing statsmodels adds warning filters too.
@@ -77,6 +70,6 @@ def ignoring_warnings(*categories: type[Warning]) -> Iterator[None]:
     with as_found:
         for category in categories:
             warnings.filterwarnings(
-                "ignore", category=category, module="cvboot|statsmodels|sklearn|scipy|matplotlib"
+                "ignore", category=category, module="cvboot|statsmodels|scipy|matplotlib"
             )
         yield
