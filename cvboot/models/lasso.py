@@ -15,6 +15,8 @@ from cvboot.models import tolerances
 
 # Added to G's diagonal in each step: it keeps equal columns solvable, and the minimum in place.
 _DAMPING = tolerances.ITERATION
+# A gradient under this share of the slopes' total size is rounding.
+_ROUNDING = 10 * tolerances.ROUNDING
 # A predictor with less than this share of its variance new is spanned by the others.
 _SPANNED = 1e-9
 
@@ -40,13 +42,19 @@ class _ActiveSet:
 
     def solve(self, alpha: float) -> Floats:
         """Move to the minimum at `alpha`, and give all the slopes."""
+        last_pull = np.inf
         for _ in range(100 + 50 * len(self._x)):
             self._descend(alpha)
             self._update_gradient()
-            rounding = _DAMPING * (1 + np.abs(self._slopes).max(initial=0))
-            if np.abs(self._pull(alpha)).max(initial=0) > rounding:
-                self._factorise()
+            rounding = _ROUNDING * (1 + np.abs(self._slopes).sum())
+            pull = np.abs(self._pull(alpha)).max(initial=0)
+            if pull > rounding:
+                # Damping leaves a little of each step undone. More means that M has lost digits.
+                if pull > last_pull / 2:
+                    self._factorise()
+                last_pull = pull
                 continue
+            last_pull = np.inf
             excess = np.abs(self._gradient) - alpha * (1 + 1e-9) - 2 * rounding
             if not (excess > 0).any():
                 slopes = np.zeros(len(self._x))
