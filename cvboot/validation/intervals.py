@@ -69,17 +69,20 @@ def risk_of(
     fit, m, n = training.fit, training.m, training.fit.n
     # This share of s separates held-out from in-sample; in theory it is 1 - (1 - p/n)(1 - p/m).
     optimism = float(np.nan_to_num((mean - metric.to_mean(training.in_sample, variance)) / s))
-    p, inflation = float(min(fit.n_parameters, m - 1)), 1.0
+    p, inflation, most_used = float(min(fit.n_parameters, m - 1)), 1.0, m
     if fit.terms is not None or fit.alpha is not None:
         # Chosen or shrunk terms count for as many as would explain that.
         half = (n + m) / 2
         p = max(1.0, half - math.sqrt(half**2 - n * m * min(max(optimism, 0), 0.95)))
+        # Unlike least squares, such a fit does not blow up as it nears interpolation.
+        most_used = m / 2
     elif training.covers_rows and p > 0:
         # Groups, uneven noise and overdispersion make each coefficient cost more than in theory.
         inflation = max(1.0, optimism / (1 - (1 - p / n) * (1 - p / m)))
     if not p < m:
         return Risk(mean, influence)
-    shifted = mean + s * (((1 - p / m) / (1 - p / n)) ** inflation - 1)
+    used = min(p, most_used)
+    shifted = mean + s * (((1 - used / m) / (1 - used / n)) ** inflation - 1)
     shifted = float(np.clip(shifted, *metric.limits))
     stretch = metric.sensitivity(shifted) / s
     shared = 2 * abs(s) * stretch * inflation / math.sqrt(training.units * (m - p))

@@ -75,3 +75,14 @@ def test_intervals_follow_the_units_of_the_response(unit):
     plain, scaled = (answer(command, data.assign(y=data.y * k))["models"][0] for k in (1, unit))
     for ours, expected in ((scaled, plain), (scaled["difference"], plain["difference"])):
         assert np.array(ends(ours)) / unit**2 == pytest.approx(ends(expected))
+
+
+def test_a_ridge_that_nearly_interpolates_is_not_credited_with_a_far_lower_error():
+    """Its in-sample error is nil, but a tenth more rows make it only a little better."""
+    x, noise = np.split(np.random.default_rng(0).normal(size=(601, 300)), [600])
+    data = {f"x{j}": column for j, column in enumerate(x)} | {"y": x[:3].sum(axis=0) + noise[0]}
+    (model,) = answer('cv - "y ~ ." --penalty ridge --alpha 0.01', data)["models"]
+    slopes = np.array([model["parameters"][f"x{j}"] for j in range(600)])
+    truth = 1 + model["parameters"]["Intercept"] ** 2 + np.sum((slopes - (np.arange(600) < 3)) ** 2)
+    assert model["ci"]["lower"] < truth < model["ci"]["upper"]
+    assert model["ci"]["lower"] + model["ci"]["upper"] > 1.7 * model["estimate"]
