@@ -8,20 +8,25 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from cvboot import host
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+_Values: TypeAlias = Generator[Value, None, None]
 
 # A worker process spends about a second on imports before it helps.
 _WORTH_PROCESSES_SECONDS = 3.0
 _BATCH_SECONDS = 0.25
+# A fork takes some hundredths of a second, and is sent nothing but the number of a batch.
+_WORTH_FORKS_SECONDS = 0.2
+_FORK_BATCH_SECONDS = 0.03
 _BATCHES_PER_WORKER = 4
 # A fit to more cells than this spends its time in NumPy, and a smaller one in Python.
 _THREADED_FIT_CELLS = 100_000
@@ -36,6 +41,9 @@ class Mapper(Protocol):
 class Observer:
     """What the owner of the process may want to do while work runs. By default, nothing."""
 
+    # Whether the process has no threads of its own that a fork could leave holding a lock.
+    allows_forks = False
+
     def progress(self, label: str, done: int, total: int) -> None:
         """Called with what is being done, the pieces finished and the pieces in all."""
 
@@ -45,11 +53,13 @@ class Observer:
 
 
 class _Cores:
-    """The threads of one run. A small run never asks for them, and saves importing joblib."""
+    """The workers of one run. A small run never asks for them, and saves importing joblib."""
 
     def __init__(self, wanted: int | None) -> None:
         self.wanted = wanted
         self._pool: ThreadPoolExecutor | None = None
+        # Ends any worker processes whose results were not all taken.
+        self.at_close = ExitStack()
 
     @cached_property
     def count(self) -> int:
@@ -64,7 +74,14 @@ class _Cores:
         self._pool = self._pool or ThreadPoolExecutor(self.count)
         return self._pool.map(work, items)
 
+    def end_threads(self) -> None:
+        """Once they have done their work. `map` starts new ones."""
+        if self._pool:
+            self._pool.shutdown()
+            self._pool = None
+
     def close(self) -> None:
+        self.at_close.close()
         if self._pool:
             self._pool.shutdown(wait=False, cancel_futures=True)
 
@@ -141,17 +158,36 @@ def for_each(
 
 
 def in_processes(
-    work: Callable[[Item], Value], items: Sequence[Item], label: str | None = None
+    work: Callable[[Item], Value],
+    items: Sequence[Item],
+    label: str | None = None,
+    are_long: bool = False,
 ) -> Iterator[Value]:
     """Map work that spends its time in Python: here at first, in workers once that pays.
 
-    A joblib back end that the caller has chosen, such as a cluster, gets all of it at once.
+    A joblib back end that the caller has chosen, such as a cluster, gets all of it at once. So do
+    forks, if the pieces `are_long`.
     """
-    workers = _chosen_workers() if len(items) > 1 else None
-    if workers is None:
-        return tracked(_start_here(work, items), len(items), label)
-    size = math.ceil(len(items) / (_BATCHES_PER_WORKER * workers))
-    return tracked(_in_workers(work, items, workers, size), len(items), label)
+    if len(items) < 2:
+        return in_place(work, items, label)
+    if workers := _chosen_workers():
+        values = _in_workers(work, items, workers, len(items))
+    elif are_long and can_fork():
+        values = _in_rounds(work, items)
+    else:
+        values = _start_here(work, items)
+    if _state.cores.wanted != 1:
+        _state.cores.at_close.enter_context(closing(values))
+    return tracked(values, len(items), label)
+
+
+def core_count() -> int:
+    return _state.cores.count
+
+
+def can_fork() -> bool:
+    """Whether workers would be forks. Only on Linux are the system's libraries safe in one."""
+    return _state.observer.allows_forks and sys.platform == "linux" and _state.cores.wanted != 1
 
 
 def for_fits(rows: int, columns: int) -> Mapper:
@@ -172,37 +208,81 @@ def _chosen_workers() -> int | None:
     return int(backend.effective_n_jobs(_state.cores.wanted or configured or -1))
 
 
-def _start_here(work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+def _start_here(work: Callable[[Item], Value], items: Sequence[Item]) -> _Values[Value]:
     # The first piece pays for imports, so it is left out of the forecast.
     yield from map(work, items[:1])
+    worth = _WORTH_FORKS_SECONDS if can_fork() else _WORTH_PROCESSES_SECONDS
     started = time.perf_counter()
     for done, item in enumerate(items[1:], 1):
         yield work(item)
         spent, rest = time.perf_counter() - started, len(items) - done - 1
-        is_long = spent > 0.1 and rest * spent / done > _WORTH_PROCESSES_SECONDS
-        if is_long and _state.cores.count > 1:
-            size = math.ceil(_BATCH_SECONDS * done / spent)
-            yield from _in_workers(work, items[-rest:], _state.cores.count, size)
+        is_long = spent > worth / 30 and rest * spent / done > worth
+        if is_long and rest > 1 and core_count() > 1:
+            if can_fork():
+                size = math.ceil(_FORK_BATCH_SECONDS * done / spent)
+                yield from _in_forks(work, items[-rest:], size)
+            else:
+                size = math.ceil(_BATCH_SECONDS * done / spent)
+                yield from _in_workers(work, items[-rest:], core_count(), size)
             return
 
 
+def _in_rounds(work: Callable[[Item], Value], items: Sequence[Item]) -> _Values[Value]:
+    """A core for each piece. Those of a last, short round share all the cores out anew."""
+    whole = len(items) - len(items) % core_count()
+    for own in (items[:whole], items[whole:]):
+        is_shared = len(own) > 1 and core_count() > 1
+        yield from _in_forks(work, own, 1) if is_shared else map(work, own)
+
+
+def _in_forks(work: Callable[[Item], Value], items: Sequence[Item], most: int) -> _Values[Value]:
+    from cvboot.forks import in_forks
+
+    workers = min(core_count(), len(items))
+    batches, jobs = _batches(items, workers, most), core_count() // workers
+
+    def work_through(number: int) -> list[Value]:
+        # Progress is the parent's to show.
+        _state.is_tracking = True
+        return _work_through(work, batches[number], jobs)
+
+    _state.cores.end_threads()
+    with closing(in_forks(work_through, len(batches), workers)) as results:
+        for batch in results:
+            yield from batch
+
+
 def _in_workers(
-    work: Callable[[Item], Value], items: Sequence[Item], workers: int, batch_size: int
-) -> Iterator[Value]:
+    work: Callable[[Item], Value], items: Sequence[Item], workers: int, most: int
+) -> _Values[Value]:
     from joblib import Parallel, delayed
     from joblib.parallel import get_active_backend
 
     streams = get_active_backend()[0].supports_return_generator
     pool = Parallel(workers, return_as="generator" if streams else "list", batch_size=1)
-    batches = (delayed(_work_through)(work, items[span]) for span in spans(len(items), batch_size))
+    batches = (delayed(_work_through)(work, batch) for batch in _batches(items, workers, most))
     with _state.observer.starting_workers():
         results = pool(batches)
-    for batch in results:
-        yield from batch
+    try:
+        for batch in results:
+            yield from batch
+    except GeneratorExit:
+        # The caller has met an error, and needs no warning that the rest goes unused.
+        with host.as_found:
+            warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
+            if streams:
+                results.close()
+        raise
 
 
-def _work_through(work: Callable[[Any], Value], batch: Sequence[Any]) -> list[Value]:
-    with working(1):
+def _batches(items: Sequence[Item], workers: int, most: int) -> list[Sequence[Item]]:
+    """Of at `most` so many, and several for each worker, as some may take longer."""
+    size = min(most, math.ceil(len(items) / (_BATCHES_PER_WORKER * workers)))
+    return [items[span] for span in spans(len(items), size)]
+
+
+def _work_through(work: Callable[[Any], Value], batch: Sequence[Any], jobs: int = 1) -> list[Value]:
+    with working(jobs):
         return [work(item) for item in batch]
 
 

@@ -4,51 +4,32 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol, TypeGuard
+from typing import TypeGuard
 
-from cvboot import diagnostics, host, options, parallel
-from cvboot.arrays import Bools
+from cvboot import host, options, parallel
 from cvboot.data.csv.options import CsvOptions
 from cvboot.data.reading import read_table
-from cvboot.data.source import Wanted
 from cvboot.data.table import Table
 from cvboot.diagnostics import Diagnostic
-from cvboot.errors import DataError, FileError, UsageError
+from cvboot.errors import UsageError
 from cvboot.formula.model_frame import Formulas
 from cvboot.formula.row_filter import RowFilter
+from cvboot.job import Analysis, Job
 from cvboot.models import statsmodels_fits
 from cvboot.options import refuse
 from cvboot.phrases import quote
 from cvboot.report import document, envelope
 from cvboot.report.baseline import Baseline, read_baseline
 from cvboot.report.checks import Checks
-from cvboot.report.document import Findings
-from cvboot.report.envelope import Document
-from cvboot.report.exports import CsvExport
+from cvboot.report.exports import CsvExport, as_csv
 from cvboot.report.outputs import OutputFile, is_same_file, refuse_clashes
 from cvboot.result import Result
 from cvboot.validation.new_rows import lacking_response
-from cvboot.validation.results import CVResult
 
 _PICTURE_KINDS = (".png", ".svg", ".pdf")
-
-
-class Analysis(Protocol):
-    """A command's own work."""
-
-    @property
-    def formulas(self) -> Formulas: ...
-
-    @property
-    def wanted(self) -> Wanted: ...
-
-    @property
-    def per_fold(self) -> bool: ...
-
-    def __call__(self, table: Table) -> Findings: ...
 
 
 @dataclass(frozen=True)
@@ -151,15 +132,16 @@ class Run:
                 has_new_rows = lacking_response(table, analysis.formulas.trees) is not None
                 is_kept = self.where.keeps(table, has_new_rows)
             export = CsvExport(self.export) if self.export else None
+            heading = envelope.heading(self.command, self.seed)
+            job = Job(analysis, heading, self.weights, self.where.node.text if self.where else None)
             if self.by:
-                groups, ungrouped = _groups(table, self.by, is_kept)
-                result = Result(self._by_group(analysis, groups, ungrouped, export), None)
+                from cvboot.groups import by_group
+
+                result = Result(by_group(job, table, self.by, is_kept, self.checks, export), None)
             else:
-                findings = self._analyse(
-                    analysis, table if is_kept is None else table.keeping(is_kept)
+                result = self._whole(
+                    job, table if is_kept is None else table.keeping(is_kept), export
                 )
-                described = self._record(findings, table, self._heading(), export)
-                result = Result([described], findings, analysis.per_fold)
             for output in own:
                 output.keep(may_replace=result.is_complete)
         return result
@@ -185,92 +167,25 @@ class Run:
         )
         with ThreadPoolExecutor(1) as background:
             # Importing statsmodels takes as long as parsing a large file, so the two overlap.
-            if analysis.formulas.trees:
+            # lfo may prove to have too many series to use it.
+            if analysis.formulas.trees and not (self.by and self.command == "lfo"):
                 background.submit(statsmodels_fits.preload)
             return read_table(data, test, wanted, self.csv_options)
 
-    def _analyse(self, analysis: Analysis, table: Table) -> Findings:
-        findings = analysis(table)
-        details = [f"weighted by {self.weights}"] if self.weights else []
-        details += [f"where {self.where.node.text}"] if self.where else []
-        notes = list(findings.diagnostics)
-        if self.weights and findings.response and findings.response.is_frequency_table:
-            notes.append(diagnostics.weights_as_counts(self.weights))
-        description = ", ".join([findings.description, *details])
-        return replace(findings, description=description, diagnostics=notes)
-
-    def _heading(self, group: str | None = None) -> Document:
-        heading = envelope.heading(self.command, self.seed)
-        return heading if group is None else heading | {"by": group, "by_column": self.by}
-
-    def _record(
-        self,
-        findings: Findings,
-        table: Table,
-        heading: Document,
-        export: CsvExport | None,
-        ungrouped: int = 0,
-    ) -> Document:
-        """Write the findings to the files that were asked for, and give their checked JSON form."""
-        more: list[Diagnostic] = []
-        if ungrouped:
-            more.append(diagnostics.ungrouped_rows(ungrouped, self.by or ""))
+    def _whole(self, job: Job, table: Table, export: CsvExport | None) -> Result:
+        """One result for all the rows, and the files that were asked for."""
+        findings = job.analyse(table)
         if export:
-            export.add(findings, heading.get("by"))
+            export.write(as_csv(findings, None))
+        more: Sequence[Diagnostic] = []
         if self.plot:
             from cvboot.report.figures import save_figure
 
-            more += save_figure(findings, self.plot)
-        described = heading | document.describe(findings, more)
-        described |= {"weights": self.weights, "where": self.where and self.where.node.text}
-        if self.by:
-            described["data"]["rows_ungrouped"] = ungrouped
-        checks = self.checks.judge(described)
-        has_failed = not all(check["passed"] for check in checks)
-        if isinstance(findings, CVResult) and (findings.drift or has_failed):
-            described["worst_rows"] = document.worst_rows(findings, table.sources)
-        return described | {"checks": checks}
-
-    def _by_group(
-        self, analysis: Analysis, groups: dict[str, Table], ungrouped: int, export: CsvExport | None
-    ) -> list[Document]:
-        absent = self.checks.baseline.groups_beyond(groups) if self.checks.baseline else []
-        documents = []
-        for group, part in parallel.tracked(groups.items(), len(groups), "Groups"):
-            heading = self._heading(group) | {"groups_absent": len(absent)}
-            try:
-                findings = self._analyse(analysis, part)
-                documents.append(
-                    document.with_folds(
-                        self._record(findings, part, heading, export, ungrouped), findings
-                    )
-                )
-            except FileError:
-                raise
-            except DataError as error:
-                documents.append(heading | envelope.of_error(error))
-        if failed := self.checks.judge_absent(len(absent)):
-            hint = 'to allow some, add a check such as --check "groups_absent <= 2".'
-            gone = DataError(
-                "absent_group", "The baseline has this group, but the data do not.", hint
-            )
-            documents += [
-                self._heading(group) | envelope.of_error(gone) | {"checks": failed}
-                for group in absent
-            ]
-        return documents
-
-
-def _groups(table: Table, column: str, is_kept: Bools | None) -> tuple[dict[str, Table], int]:
-    """The groups that --where leaves a row of, and how many of the kept rows are in none."""
-    groups = dict(table.groups(column))
-    if is_kept is not None:
-        parts = {group: part.keeping(is_kept) for group, part in groups.items()}
-        groups = {group: part for group, part in parts.items() if len(part)}
-    if not groups:
-        raise DataError("no_rows", f"Column {quote(column)} is empty.", "choose another for --by.")
-    kept = len(table) if is_kept is None else int(is_kept.sum())
-    return groups, kept - sum(map(len, groups.values()))
+            more = save_figure(findings, self.plot)
+        described = job.heading | job.describe(findings, more)
+        checked = self.checks.added_to(described, document.worst_rows(findings))
+        document.add_lines([checked], table.sources)
+        return Result([checked], findings, job.analysis.per_fold)
 
 
 def _is_path(value: object) -> TypeGuard[str | os.PathLike[str]]:

@@ -13,6 +13,9 @@ _PATIENCE_SECONDS = 1.0
 
 
 class _Terminal(parallel.Observer):
+    # The bar's thread is the only other one, and no worker draws or writes.
+    allows_forks = True
+
     def __init__(self) -> None:
         self.started = time.monotonic()
         self.is_watched = sys.stderr is not None and sys.stderr.isatty()

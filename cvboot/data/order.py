@@ -72,6 +72,21 @@ def check_file_order(
 
 def _dated_columns(table: Table, names: Iterable[str]) -> Iterator[tuple[str, Times]]:
     """Those of the named columns, and the first, that hold dates or what may be years."""
+    names = tuple(names)
+    columns = table.memo.get(("may be dates", names), lambda: _unlabelled_columns(table, names))
+    for name, whole in columns.items():
+        times = whole if table.rows is None else whole[table.rows]
+        if are_instants(times):
+            yield name, times
+        elif not (times[:100] < 1500).any():
+            if (dates := compact_dates(times)) is not None:
+                yield name, dates
+            elif not ((times < 1500) | (times >= 2200)).any():
+                yield name, times
+
+
+def _unlabelled_columns(table: Table, names: Iterable[str]) -> dict[str, Times]:
+    """On every row of the sources: the named columns, and the first, unless they hold labels."""
     columns = {name: [table.typed(name, at) for at in range(len(table.sources))] for name in names}
     firsts = [unused.first_times for unused in table.unused]
     if first := next(filter(None, firsts), None):
@@ -81,19 +96,12 @@ def _dated_columns(table: Table, names: Iterable[str]) -> Iterator[tuple[str, Ti
             for own, source in zip(firsts, table.sources, strict=True)
         ]
         columns.setdefault(first[0], list(parts))
+    found = {}
     for name, typed in columns.items():
         arrays = [each for each in typed if not isinstance(each, Categories)]
-        if len(arrays) < len(typed) or len({each.dtype for each in arrays}) > 1:
-            continue
-        times: Times = np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
-        times = times if table.rows is None else times[table.rows]
-        if are_instants(times):
-            yield name, times
-        elif not (times[:100] < 1500).any():
-            if (dates := compact_dates(times)) is not None:
-                yield name, dates
-            elif not ((times < 1500) | (times >= 2200)).any():
-                yield name, times
+        if len(arrays) == len(typed) and len({each.dtype for each in arrays}) == 1:
+            found[name] = np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
+    return found
 
 
 def _hint_for_order(table: Table, order: Order, name: str) -> str:

@@ -59,6 +59,8 @@ class ColumnSource(ABC):
     # Of the columns that have one, each once.
     names: list[str]
     n_rows: int
+    # For each column read so far, how its missing values were written; "" is an empty cell.
+    markers: dict[str, list[str]]
 
     @abstractmethod
     def typed(self, name: str, like: "ColumnSource | None" = None) -> Typed:
@@ -77,8 +79,7 @@ class ColumnSource(ABC):
         return [None] * len(rows)
 
     def missing_markers(self, name: str) -> Sequence[str]:
-        """How the column's missing values were written; "" is an empty cell."""
-        return []
+        return self.markers.get(self.resolve(name), [])
 
     def local_times(self, name: str) -> Instants | None:
         """A column that `typed` gives in UTC, on the clock that it was written in."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from cvboot.arrays import Bools, Ints, Times
 from cvboot.data.categories import Categories, Column, concatenated, is_missing, take
 from cvboot.data.cycles import Cycle
 from cvboot.data.dates import Clock, are_instants, as_days
+from cvboot.data.excerpts import Memo, SourceOutline
 from cvboot.data.joins import combinations, read_times
 from cvboot.data.source import ColumnSource, Typed
 from cvboot.errors import DataError
@@ -54,7 +55,8 @@ class Table:
     excluded: tuple[int, int] = (0, 0)
     # That of the calendar of --time, once the rows are in its order.
     cycle: Cycle | None = None
-    _whole: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
+    # Shared by all tables of the same sources, so that no group of --by passes over every row.
+    memo: Memo = field(default_factory=Memo, repr=False)
 
     def __len__(self) -> int:
         return (
@@ -116,12 +118,17 @@ class Table:
 
     def holds_dates(self, name: str) -> bool:
         """Whether the numbers of `column` count days."""
-        typed = self._all_times(name) if self.is_time(name) else self.typed(name)
-        return not isinstance(typed, Categories) and are_instants(typed)
+
+        def read() -> bool:
+            typed = self._all_times(name) if self.is_time(name) else self.typed(name)
+            return not isinstance(typed, Categories) and are_instants(typed)
+
+        return self.memo.get(("dates", name, self.time), read)
 
     def clock(self, name: str) -> Clock | None:
         """The time zone of a column of stamps that are held in UTC."""
-        if ("clock", name) not in self._whole:
+
+        def read() -> Clock | None:
             parts = [
                 (self.typed(name, at), source.local_times(name))
                 for at, source in enumerate(self.sources)
@@ -129,9 +136,9 @@ class Table:
             ]
             zoned = [pair for pair in parts if pair[1] is not None]
             columns = [np.concatenate(each) for each in zip(*zoned, strict=True)]
-            self._whole["clock", name] = Clock.of(*columns) if zoned else None
-        clock: Clock | None = self._whole["clock", name]
-        return clock
+            return Clock.of(*columns) if zoned else None
+
+        return self.memo.get(("clock", name), read)
 
     def earlier(self, lag: int) -> Ints:
         """For each row, the position `lag` steps before it in its own series and file, or -1."""
@@ -152,18 +159,22 @@ class Table:
         """Whether the test file has this column, and a value in it on any of its rows."""
         if not self.sources[1].find(name):
             return False
-        # Every group of --by asks, and the answer takes a pass over both files.
-        if ("in test", name) not in self._whole:
-            known = Table(self.sources, _whole=self._whole).has_value(name, is_label=False)
-            self._whole["in test", name] = known[self.sources[0].n_rows :].any()
-        return bool(self._whole["in test", name])
+
+        def read() -> bool:
+            known = Table(self.sources, memo=self.memo).has_value(name, is_label=False)
+            return bool(known[self.sources[0].n_rows :].any())
+
+        return self.memo.get(("in test", name), read)
 
     def first_source(self) -> "Table":
         """Without the test file, which need not have the columns that only shape the folds."""
         if len(self.sources) == 1:
             return self
         rows = None if self.rows is None else self.rows[~self.in_test_file()]
-        return Table(self.sources[:1], rows, self.unused[:1], self.time, excluded=self.excluded)
+        memo = self.memo.get("first source", Memo)
+        return Table(
+            self.sources[:1], rows, self.unused[:1], self.time, excluded=self.excluded, memo=memo
+        )
 
     def file_rows(self, positions: Ints) -> Ints:
         """Each position's data row in its own file, from 1."""
@@ -199,17 +210,23 @@ class Table:
         _, *parts = np.split(order, len(order) - np.cumsum(labels.counts()[::-1])[::-1])
         return list(zip(labels.levels, map(self.arranged, parts), strict=True))
 
+    def excerpt(self) -> "Table":
+        """With only its own rows of the columns that have been read, for another process."""
+        assert self.rows is not None
+        outlines = tuple(map(SourceOutline, self.sources))
+        memo = self.memo.excerpt(np.sort(self.rows))
+        return replace(self, sources=outlines, unused=outlines, memo=memo)
+
     def _all_times(self, name: str) -> Times:
-        if ("times", name) not in self._whole:
-            self._whole["times", name] = read_times(self.sources[0], self.parts(name, ","))
-        times: Times = self._whole["times", name]
-        return times
+        return self.memo.get(
+            ("times", name), lambda: read_times(self.sources[0], self.parts(name, ","))
+        )
 
     def _chosen(self, kind: str, name: str, read: Callable[[int], Column]) -> Column:
-        if (kind, name) not in self._whole:
-            parts = map(read, range(len(self.sources)))
-            self._whole[kind, name] = reduce(lambda a, b: _joined(name, a, b), parts)
-        whole: Column = self._whole[kind, name]
+        def joined() -> Column:
+            return reduce(lambda a, b: _joined(name, a, b), map(read, range(len(self.sources))))
+
+        whole = self.memo.get((kind, name), joined)
         return whole if self.rows is None else take(whole, self.rows)
 
 

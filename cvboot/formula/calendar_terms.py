@@ -44,15 +44,22 @@ def of_date(call: Node, table: Table) -> Node:
     is_plain = date.kind == "name" or date.is_operator("+")
     if is_plain and sum(map(table.holds_dates, names)) == 1:
         return replace(call, args=(on_local_clock(date, table),))
-    whole = table.typed(date.head) if date.kind == "name" else None
-    if isinstance(whole, np.ndarray) and compact_dates(whole.astype(float)) is not None:
+    if date.kind == "name" and _holds_compact_dates(table, date.head):
         return replace(call, args=(Node("call", _COMPACT, (date,), text=date.text),))
     message = f"In {quote(call.text)}, {date.text} is not a column of dates."
     hint = "if it holds dates, give their --date-format, such as %d/%m/%Y."
-    if not isinstance(whole, Categories):
+    if date.kind != "name" or not isinstance(table.typed(date.head), Categories):
         own = date.text if call.head == "year" else f"factor({date.text})"
         hint = f"give a column of dates; or if this is the {call.head} already, write {own}."
     raise DataError("bad_date", message, hint)
+
+
+def _holds_compact_dates(table: Table, name: str) -> bool:
+    def read() -> bool:
+        whole = table.typed(name)
+        return isinstance(whole, np.ndarray) and compact_dates(whole.astype(float)) is not None
+
+    return table.memo.get(("compact dates", name), read)
 
 
 def on_local_clock(node: Node, table: Table) -> Node:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,10 +41,13 @@ class Baseline:
         group = document.get("by")
         if group is None and None not in self.documents:
             raise _unusable(self.path, "it holds one result for each group of --by")
-        answers = [each for each in self.documents.values() if "error" not in each]
-        self._require_same_meaning(answers[0], document, values)
+        self._require_same_meaning(self._first_answer, document, values)
         earlier = self.documents.get(group, self.documents.get(None))
         return None if earlier is None or "error" in earlier else earlier
+
+    @cached_property
+    def _first_answer(self) -> Document:
+        return next(filter(has_answer, self.documents.values()))
 
     def groups_beyond(self, groups: Collection[str]) -> list[str]:
         """Its groups that are not among these."""

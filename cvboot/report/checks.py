@@ -74,6 +74,14 @@ class Checks:
         conditions = parse_conditions(texts, names, calls, baseline is not None)
         return cls(conditions, baseline)
 
+    def added_to(self, document: Document, worst_rows: list[Document] | None) -> Document:
+        """With the outcomes; and with any `worst_rows`, if one fails or drift was tested."""
+        outcomes = self.judge(document)
+        has_failed = not all(outcome["passed"] for outcome in outcomes)
+        if worst_rows is not None and (has_failed or "drift" in document):
+            document = document | {"worst_rows": worst_rows}
+        return document | {"checks": outcomes}
+
     def judge(self, document: Document) -> list[Document]:
         """The outcome of each check, then of any safeguard that the result trips."""
         earlier = None

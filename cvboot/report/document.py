@@ -139,15 +139,24 @@ def _drift(drift: Drift) -> Document:
     }
 
 
-def worst_rows(result: CVResult, sources: Sequence[ColumnSource]) -> list[Document]:
-    """Finding their lines reads the file again, so `describe` leaves them out."""
-    source = sources[1 if result.drift else 0]
-    lines = source.lines([each.row - 1 for each in result.worst_rows])
+def worst_rows(findings: Findings) -> list[Document] | None:
+    """Without their lines, which `add_lines` finds for the results that list them."""
+    if not isinstance(findings, CVResult):
+        return None
     return [
-        {"file": "test" if result.drift else "data", "row": each.row, "line": line}
+        {"file": "test" if findings.drift else "data", "row": each.row, "line": None}
         | _fields(each, "observed", "predicted")
-        for each, line in zip(result.worst_rows, lines, strict=True)
+        for each in findings.worst_rows
     ]
+
+
+def add_lines(documents: Sequence[Document], sources: Sequence[ColumnSource]) -> None:
+    """Of the worst rows. That reads a file again, so it is done once for all groups."""
+    listed = [row for document in documents for row in document.get("worst_rows", ())]
+    for file, source in zip(("data", "test"), sources, strict=False):
+        own = [row for row in listed if row["file"] == file]
+        for row, line in zip(own, source.lines([row["row"] - 1 for row in own]), strict=True):
+            row["line"] = line
 
 
 def _score(score: Score, result: CVResult) -> Document:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,8 @@ _ROWS_AT_ONCE = 2**16
 _FORMULA = re.compile(r"\s*(?![-+]?[0-9.]+$)[=+\-@]")
 
 Columns = dict[str, Any]
+# The names of the columns, and some lines.
+CsvPiece = tuple[Sequence[str], bytes]
 
 
 def _as_cell(text: str) -> str:
@@ -44,31 +46,35 @@ class CsvExport:
     def __init__(self, output: OutputFile) -> None:
         self.output, self.has_header = output, False
 
-    def add(self, result: CVResult | BootstrapResult, group: str | None) -> None:
-        for columns in _tables(result, is_long=group is not None):
-            table = pa.table(list(columns.values()), list(columns))
-            if group is not None:
-                table = table.add_column(0, "by", _labels([group], np.zeros(len(table), np.int8)))
+    def write(self, pieces: Iterable[CsvPiece]) -> None:
+        for names, text in pieces:
             with self.output.writing() as file:
-                self._write(table, file)
+                if not self.has_header:
+                    header = io.StringIO()
+                    csv.writer(header, lineterminator="\n").writerow(map(_as_cell, names))
+                    file.write(header.getvalue().encode())
+                    self.has_header = True
+                file.write(text)
 
-    def _write(self, table: pa.Table, file: BinaryIO) -> None:
-        if not self.has_header:
-            header = io.StringIO()
-            csv.writer(header, lineterminator="\n").writerow(map(_as_cell, table.column_names))
-            file.write(header.getvalue().encode())
-            self.has_header = True
 
-        def as_text(span: slice) -> pa.Buffer:
-            sink = pa.BufferOutputStream()
-            arrow_csv.write_csv(table[span], sink, arrow_csv.WriteOptions(include_header=False))
-            if table.num_columns == 1 and table.column(0).null_count:
-                # A lone empty cell would be a blank line, which R and pandas skip.
-                return pa.py_buffer(re.sub(rb"(?m)^\n", b"NA\n", sink.getvalue().to_pybytes()))
-            return sink.getvalue()
+def as_csv(result: CVResult | BootstrapResult, group: str | None) -> Iterator[CsvPiece]:
+    for columns in _tables(result, is_long=group is not None):
+        table = pa.table(list(columns.values()), list(columns))
+        if group is not None:
+            table = table.add_column(0, "by", _labels([group], np.zeros(len(table), np.int8)))
+        # A table without rows still has a header.
+        parts = [table[span] for span in parallel.spans(len(table), _ROWS_AT_ONCE)] or [table]
+        yield from ((table.column_names, text) for text in parallel.in_threads(_as_text, parts))
 
-        for text in parallel.in_threads(as_text, parallel.spans(len(table), _ROWS_AT_ONCE)):
-            file.write(text)
+
+def _as_text(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    arrow_csv.write_csv(table, sink, arrow_csv.WriteOptions(include_header=False))
+    text: bytes = sink.getvalue().to_pybytes()
+    if table.num_columns == 1 and table.column(0).null_count:
+        # A lone empty cell would be a blank line, which R and pandas skip.
+        return re.sub(rb"(?m)^\n", b"NA\n", text)
+    return text
 
 
 def _tables(result: CVResult | BootstrapResult, is_long: bool) -> Iterable[Columns]:

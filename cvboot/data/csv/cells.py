@@ -34,7 +34,7 @@ class CellSource(ColumnSource):
         # The columns that the command spells out, and does not reach through a dot.
         self._named: Collection[str] = ()
         # What reading each column has found.
-        self.markers: dict[str, list[str]] = {}
+        self.markers = {}
         self._typed: dict[str, Typed] = {}
         self._symbols: dict[str, str] = {}
         self._date_formats: dict[str, str] = {}
@@ -92,9 +92,6 @@ class CellSource(ColumnSource):
         text = self.text(name)
         text.date_format = form.removesuffix(IN_UTC)
         return text.instants()
-
-    def missing_markers(self, name: str) -> Sequence[str]:
-        return self.markers.get(self.resolve(name), [])
 
     def notes(self) -> Sequence[str]:
         names = (name for name in self.names if name in self._symbols)

@@ -45,7 +45,8 @@ def lines_of(content: Content, layout: Layout, n_rows: int, rows: Sequence[int])
     if count - piece.count(b"\n", len(piece.rstrip())) == n_rows:
         return [layout.lines_above + row + 1 for row in rows]
     leading = enumerate(islice(_data_rows(content, layout), max(rows) + 1))
-    found = {row: record.first_line for row, record in leading if row in rows}
+    wanted = set(rows)
+    found = {row: record.first_line for row, record in leading if row in wanted}
     if max(rows) not in found:
         raise content.changed()
     return [layout.lines_above + found[row] for row in rows]
