@@ -22,7 +22,10 @@ from cvboot.report import document, envelope
 from cvboot.report.checks import Checks
 from cvboot.report.envelope import Document
 from cvboot.report.exports import CsvExport, CsvPiece, as_csv
+from cvboot.validation.leave_future_out import LeaveFutureOut
 
+# With more series than this, lfo does without statsmodels, which would take over half of its time.
+MOST_SERIES = 100
 # Groups of so many rows, on average, are worth a worker before any has been timed.
 _LARGE_ROWS = 20_000
 
@@ -60,6 +63,8 @@ def by_group(
     """The checked JSON form of each group; then of any that only the baseline has."""
     groups, ungrouped = _divide(table, column, is_kept)
     absent = checks.baseline.groups_beyond({g.name for g in groups}) if checks.baseline else []
+    if isinstance(job.analysis, LeaveFutureOut) and len(groups) > MOST_SERIES:
+        job = replace(job, analysis=replace(job.analysis, is_one_of_many=True))
 
     def heading(group: str) -> Document:
         return job.heading | {"by": group, "by_column": column}

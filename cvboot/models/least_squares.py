@@ -3,7 +3,7 @@
 import numpy as np
 
 from cvboot.arrays import Ints
-from cvboot.models import statsmodels_fits
+from cvboot.models import linalg, statsmodels_fits
 from cvboot.models.fit import Fit
 from cvboot.models.r_factor import RFactor
 
@@ -11,15 +11,18 @@ from cvboot.models.r_factor import RFactor
 MOST_CELLS = 1_000_000
 
 
-def fit_least_squares(factor: RFactor, columns: Ints, from_rows: bool) -> Fit:
+def fit_least_squares(
+    factor: RFactor, columns: Ints, from_rows: bool, spares_statsmodels: bool = False
+) -> Fit:
     """statsmodels gets the rows, or without `from_rows` their R factor.
 
     The two have the same solution and RSS, since ‖y - Xβ‖ = ‖R[-β, 1]‖ for every β.
     """
     basis, rank = factor.basis, factor.rank(columns)
-    matrix = basis.fit_block(factor.rows).T if from_rows else factor.r
+    matrix = basis.fit_block(factor.rows).T if from_rows and not spares_statsmodels else factor.r
+    ols = linalg.ols if spares_statsmodels else statsmodels_fits.ols
     coefficients = np.zeros(basis.design.width)
-    coefficients[rank.kept], rss = statsmodels_fits.ols(matrix[:, rank.kept], matrix[:, -1])
+    coefficients[rank.kept], rss = ols(matrix[:, rank.kept], matrix[:, -1])
     return Fit(
         basis,
         factor.n,

@@ -27,6 +27,13 @@ def qr_r(matrix: Floats) -> Floats:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
+def ols(x: Floats, y: Floats) -> tuple[Floats, float]:
+    """The coefficients and the residual sum of squares, for `x` (rows, columns) of full rank."""
+    r, width = qr_r(np.column_stack([x, y])), x.shape[1]
+    left = r[width:, -1]
+    return np.linalg.solve(r[:width, :width], r[:width, -1]), float(left @ left)
+
+
 @dataclass(frozen=True)
 class Rank:
     """Which columns are kept, and which are combinations of earlier ones."""

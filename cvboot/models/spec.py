@@ -42,6 +42,8 @@ class ModelSpec:
     refit: bool = False
     # Gives the inner folds of some training rows, for choosing alpha.
     inner_folds: Callable[[Ints], Folds] | None = None
+    # For one of very many series: our own R factor and search for the AR errors give the fit.
+    spares_statsmodels: bool = False
 
     @classmethod
     def parse(
@@ -111,10 +113,16 @@ class ModelSpec:
         """Without selection or a penalty. `from_rows` is as for `fit_least_squares`."""
         if isinstance(self.family, GlmFamily):
             return fit_glm(factor, columns, self.family)
-        fit = least_squares.fit_least_squares(factor, columns, from_rows)
+        fit = least_squares.fit_least_squares(factor, columns, from_rows, self.spares_statsmodels)
+        return self.with_errors(fit, factor)
+
+    def with_errors(self, fit: Fit, factor: RFactor) -> Fit:
+        """From a least-squares fit, that with any AR errors."""
         if self.ar is None:
             return fit
-        return with_ar_errors(fit, factor, self.ar, self.needs_noise, self.refit)
+        return with_ar_errors(
+            fit, factor, self.ar, self.needs_noise, self.refit, self.spares_statsmodels
+        )
 
     def _penalised(self, factor: RFactor, widths: Sequence[int], penalty: Penalty) -> list[Attempt]:
         folds = None

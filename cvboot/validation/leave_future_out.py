@@ -16,7 +16,6 @@ from cvboot.errors import DataError, NotEstimable, attempt
 from cvboot.formula.model_frame import Formulas, ModelFrame
 from cvboot.formula.syntax import Node
 from cvboot.formula.terms import bound_response, own_columns
-from cvboot.models.ar.fit import with_ar_errors
 from cvboot.models.degree_path import DegreePath, fit_path
 from cvboot.models.families import GAUSSIAN
 from cvboot.models.fit import Fit
@@ -48,6 +47,8 @@ class LeaveFutureOut:
     refit: bool = False
     # A check that fails lists the worst rows.
     has_checks: bool = False
+    # Of the series of a large --by.
+    is_one_of_many: bool = False
 
     def __post_init__(self) -> None:
         refuse(not self.formulas.trees, "There is no formula.", 'give one, such as "y ~ 1".')
@@ -132,7 +133,11 @@ class LeaveFutureOut:
 
     def _candidates(self, model_frame: ModelFrame) -> Iterator[Candidate]:
         """Each has a path of its own, as running sums serve one model at a time."""
-        least_squares = ModelSpec(refit=self.refit, needs_noise=self.scoring.metric.needs_spread)
+        least_squares = ModelSpec(
+            needs_noise=self.scoring.metric.needs_spread,
+            refit=self.refit,
+            spares_statsmodels=self.is_one_of_many and not self.refit,
+        )
         for formula in model_frame.formulas:
             orders = list(self.orders) or [0 if formula.is_autoregressive else 1]
             whole = fit_path(model_frame.design(formula), model_frame.degrees, least_squares)
@@ -151,7 +156,7 @@ class LeaveFutureOut:
 def _with_ar_errors(start: Attempt, whole: DegreePath, spec: ModelSpec) -> Attempt:
     if isinstance(start, NotEstimable):
         return start
-    return attempt(with_ar_errors, start, whole.factor, spec.ar, spec.needs_noise, spec.refit)
+    return attempt(spec.with_errors, start, whole.factor)
 
 
 def _longest_lag(model_frame: ModelFrame) -> int:

@@ -23,11 +23,19 @@ _SHORTFALL = 1e-3
 _NO_NOISE = "the training rows are constant or fitted exactly, which leaves no noise to model"
 
 
-def with_ar_errors(start: Fit, factor: RFactor, order: int, needs_noise: bool, refit: bool) -> Fit:
+def with_ar_errors(
+    start: Fit,
+    factor: RFactor,
+    order: int,
+    needs_noise: bool,
+    refit: bool,
+    spares_statsmodels: bool = False,
+) -> Fit:
     """Refit `start`, least squares on consecutive rows of a series, with errors of this order.
 
     Without `needs_noise`, errors of order 0 may all be zero. With `refit`, statsmodels' answer
-    stands whatever it is.
+    stands whatever it is; with `spares_statsmodels`, it is asked only where our search is no more
+    than a start.
     """
     steps = start.basis.design.frame.rows[factor.rows]
     if start.n <= max(len(start.columns), 1) + order:
@@ -45,7 +53,10 @@ def with_ar_errors(start: Fit, factor: RFactor, order: int, needs_noise: bool, r
     # The optimisers depend on units, so they get orthonormal columns and residuals of size 1.
     size = np.sqrt(start.rss / start.n)
     series = _Series(
-        np.vstack([start.r_inverse.T @ block[start.columns], residuals / size]), steps, refit
+        np.vstack([start.r_inverse.T @ block[start.columns], residuals / size]),
+        steps,
+        refit,
+        spares_statsmodels,
     )
     best, fell_short = series.maximise(order)
     coefficients = start.coefficients.copy()
@@ -87,6 +98,7 @@ class _Series:
     z: Floats
     steps: Ints
     refit: bool
+    spares_statsmodels: bool
 
     @property
     def has_holes(self) -> bool:
@@ -99,7 +111,8 @@ class _Series:
         """
         own = self.gls(self._search(order))
         is_only_a_start = order > 1 and self.has_holes
-        if len(self.steps) > MOST_STEPS and not (self.refit or is_only_a_start):
+        is_costly = self.spares_statsmodels or len(self.steps) > MOST_STEPS
+        if is_costly and not (self.refit or is_only_a_start):
             return own, False
         theirs = attempt(self._climb, own)
         if isinstance(theirs, NotEstimable):
@@ -112,13 +125,17 @@ class _Series:
     def gls(self, ar: Floats) -> _Gls:
         white, variances = self._whiten(ar)
         r = qr_r(white.T)
-        matrix = white.T if self.refit or white.size <= least_squares.MOST_CELLS else r
-        delta_beta, _ = statsmodels_fits.ols(matrix[:, :-1], matrix[:, -1])
-        width = len(delta_beta)
+        width = len(white) - 1
+        r_inverse = np.linalg.inv(r[:width, :width])
+        if self.spares_statsmodels:
+            delta_beta = r_inverse @ r[:width, -1]
+        else:
+            matrix = white.T if self.refit or white.size <= least_squares.MOST_CELLS else r
+            delta_beta, _ = statsmodels_fits.ols(matrix[:, :-1], matrix[:, -1])
         return _Gls(
             ar,
             delta_beta,
-            np.linalg.inv(r[:width, :width]),
+            r_inverse,
             self.z[-1] - delta_beta @ self.z[:-1],
             white[-1] - delta_beta @ white[:-1],
             float(np.log(variances).sum()),
