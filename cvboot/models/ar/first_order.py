@@ -12,7 +12,13 @@ import numpy as np
 from cvboot.arrays import Bools, Floats, Ints
 
 _OUTER_GRID = np.array([3.0, 4, 5, 6.5, 8, 10, 12, 15])
+_COARSE_GRID, _FINE_GRID = (
+    np.concatenate([-_OUTER_GRID[:-2][::-1], np.arange(-2.5, 2.6, step), _OUTER_GRID])
+    for step in (0.5, 0.125)
+)
 _PROBE = 2e-4
+_PROBES = _PROBE * np.array([[-1], [0], [1]])
+_CACHED_VALUES = 2**15
 # Past this many columns LAPACK, one matrix at a time, beats elimination across all series at once.
 _MOST_ELIMINATED = 14
 
@@ -82,28 +88,39 @@ class FirstOrderSums:
     def whitened(self, theta: Floats) -> tuple[Floats, Floats]:
         """The Gram matrix of the whitened rows, and the log determinant of their covariance.
 
-        These are (columns, columns, series) and (series). A row d steps after the last is weighted
-        by (1 - ρ²)/(1 - ρ²ᵈ), and the first by 1 - ρ² (Jones, 1980).
+        `theta` is (..., series), or (..., 1) if they share it; the two are then (columns, columns,
+        ..., series) and (..., series). A row d steps after the last is weighted by
+        (1 - ρ²)/(1 - ρ²ᵈ), and the first by 1 - ρ² (Jones, 1980).
         """
-        below_one = 2 / (1 + np.exp(2 * theta))
-        innovation_share = below_one * below_one * np.exp(2 * theta)
-        decays = np.array(
-            [1 - (1 - below_one) ** gap if gap > 1 else below_one for gap in self.gaps]
-        )
-        shares = innovation_share / (decays * (2 - decays))
-        shares[self.gaps == 1] = 1
-        weights = np.concatenate([shares, shares * decays, shares * decays * decays])
-        parts = self.pairs.reshape(len(weights), *self.first.shape)
-        if np.ndim(theta):
-            gram = np.einsum("kn,kijn->ijn", weights, parts)
+        odds = np.exp(2 * theta)
+        below_one = 2 / (1 + odds)
+        innovation_share = below_one * below_one * odds
+        log_det = -np.log(innovation_share)
+        weights = np.empty((3, len(self.gaps), *theta.shape))
+        for at, gap in enumerate(self.gaps.tolist()):
+            share, decay = 1, below_one
+            if gap > 1:
+                decay = 1 - (1 - below_one) ** gap
+                share = innovation_share / (decay * (2 - decay))
+                log_det = log_det - self.counts[at] * np.log(share)
+            weights[0, at], weights[1, at] = share, share * decay
+            weights[2, at] = weights[1, at] * decay
+        q, count = len(self.first), len(self.n)
+        parts = self.pairs.reshape(-1, q, q, count)
+        stacked = weights.reshape(len(parts), -1, theta.shape[-1])
+        if theta.shape[-1] == 1:
+            flat = np.dot(stacked[..., 0].T, parts.reshape(len(parts), -1))
+            gram = flat.reshape(-1, q, q, count).transpose(1, 2, 0, 3)
         else:
-            gram = np.tensordot(weights, parts, 1)
-        gram += self.first * innovation_share
-        holes = (self.counts[at] * np.log(shares[at]) for at in np.flatnonzero(self.gaps > 1))
-        return gram, -np.log(innovation_share) - sum(holes)
+            gram = np.einsum("kpn,kijn->ijpn", stacked, parts)
+        gram += self.first[:, :, None] * innovation_share.reshape(stacked.shape[1:])
+        return gram.reshape(q, q, *theta.shape[:-1], count), log_det
 
-    def cost(self, theta: Floats) -> Floats:
-        return profile_cost(*self.whitened(theta), self.n)
+    def costs(self, thetas: Floats) -> Floats:
+        """(trials, series), for `thetas` (trials, series or 1). Few series take all in one step."""
+        size = max(1, _CACHED_VALUES // self.first.size)
+        trials = (thetas[at : at + size] for at in range(0, len(thetas), size))
+        return np.concatenate([profile_cost(*self.whitened(each), self.n) for each in trials])
 
 
 def profile_cost(gram: Floats, log_det: Floats, n: Ints) -> Floats:
@@ -115,8 +132,8 @@ def profile_cost(gram: Floats, log_det: Floats, n: Ints) -> Floats:
 def _log_rss(gram: Floats) -> Floats:
     """Overwrites `gram`."""
     if len(gram) > _MOST_ELIMINATED:
-        stacked = np.moveaxis(gram, -1, 0)
-        whole, predictors = np.linalg.slogdet(stacked), np.linalg.slogdet(stacked[:, :-1, :-1])
+        stacked = np.moveaxis(gram, (0, 1), (-2, -1))
+        whole, predictors = np.linalg.slogdet(stacked), np.linalg.slogdet(stacked[..., :-1, :-1])
         return np.asarray(whole.logabsdet - predictors.logabsdet)
     for at in range(len(gram) - 1):
         ratios = gram[at, at + 1 :] / gram[at, at]
@@ -131,10 +148,9 @@ def maximise(sums: FirstOrderSums) -> tuple[Floats, Bools]:
     With predictors, above all a lagged response, the likelihood can have two peaks of nearly one
     height. So the grid is finer, and its two best peaks are both polished.
     """
-    inner = np.arange(-2.5, 2.6, 0.5 if len(sums.first) <= 2 else 0.125)
-    grid = np.concatenate([-_OUTER_GRID[:-2][::-1], inner, _OUTER_GRID])
+    grid = _COARSE_GRID if len(sums.first) <= 2 else _FINE_GRID
     with np.errstate(all="ignore"):
-        costs = np.array([sums.cost(theta) for theta in grid])
+        costs = sums.costs(grid[:, None])
         is_peak = (costs[1:-1] <= costs[:-2]) & (costs[1:-1] < costs[2:])
         peaks = np.where(is_peak, costs[1:-1], np.inf)
         series, best = np.arange(len(sums.n)), peaks.argmin(axis=0)
@@ -154,7 +170,7 @@ def _polish(sums: FirstOrderSums, grid: Floats, at: Ints) -> tuple[Floats, Float
     low, high, active = grid[at - 1], grid[at + 1], np.arange(len(at))
     for _ in range(40):
         now = theta[active]
-        left, middle, right = (sums.cost(now + side * _PROBE) for side in (-1, 0, 1))
+        left, middle, right = sums.costs(now + _PROBES)
         low, high = np.where(right < left, now, low), np.where(right < left, high, now)
         newton = now - _PROBE / 2 * (right - left) / (right - 2 * middle + left)
         is_inside = (newton >= low) & (newton <= high)
