@@ -52,3 +52,13 @@ def attempt(work: Callable[..., Value], *args: object) -> Value | NotEstimable:
         return work(*args)
     except NotEstimable as failure:
         return failure.with_traceback(None)
+
+
+def caught(work: Callable[..., Value], *args: object) -> Value | CvbootError:
+    """Call `work` for one group of --by, whose error must wait for its turn to be reported."""
+    try:
+        return work(*args)
+    except CvbootError as error:
+        # Its traceback and its causes would keep the group's arrays alive.
+        error.__context__ = error.__cause__ = None
+        return error.with_traceback(None)

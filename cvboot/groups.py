@@ -4,9 +4,8 @@ A worker analyses a group and gives back plain data. All that depends on order h
 are raised, checks judged and files written group by group, so --jobs changes nothing.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,12 @@ from cvboot import diagnostics, parallel
 from cvboot.arrays import Bools, Ints
 from cvboot.data.excerpts import LeftBehind
 from cvboot.data.table import Table
-from cvboot.errors import CvbootError, DataError, FileError
+from cvboot.errors import CvbootError, DataError, FileError, caught
 from cvboot.job import Job
 from cvboot.phrases import quote
 from cvboot.report import document, envelope
 from cvboot.report.checks import Checks
+from cvboot.report.document import Findings
 from cvboot.report.envelope import Document
 from cvboot.report.exports import CsvExport, CsvPiece, as_csv
 from cvboot.validation.leave_future_out import LeaveFutureOut
@@ -28,6 +28,8 @@ from cvboot.validation.leave_future_out import LeaveFutureOut
 MOST_SERIES = 100
 # Groups of so many rows, on average, are worth a worker before any has been timed.
 _LARGE_ROWS = 20_000
+# Of the series that lfo takes together: the most in a stack, and the stacks to leave for the cores.
+_MOST_STACKED, _LEAST_STACKS = 50, 50
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,46 @@ class _Answer:
     exported: Sequence[CsvPiece]
 
 
-# None if the group needs more than a worker was sent.
-_Outcome = _Answer | CvbootError | None
-_Work = Callable[[_Group], _Outcome]
+_Batch = Sequence[_Group]
+_Outcome = _Answer | CvbootError
+
+
+@dataclass(frozen=True)
+class _Work:
+    """What a worker does with a batch of groups."""
+
+    job: Job
+    column: str
+    # The number of rows that are in no group.
+    ungrouped: int
+    exports: bool
+
+    def __call__(self, batch: _Batch) -> list[_Outcome]:
+        analysis, tables = self.job.analysis, [group.table for group in batch]
+        found: Sequence[Findings | CvbootError]
+        if isinstance(analysis, LeaveFutureOut):
+            found = analysis.on_each(tables)
+        else:
+            found = [caught(analysis, table) for table in tables]
+        return [
+            each if isinstance(each, CvbootError) else self._answer(each, group.name)
+            for group, each in zip(batch, found, strict=True)
+        ]
+
+    def elsewhere(self, batch: _Batch) -> list[_Outcome] | None:
+        """None if the batch needs more of the table than this worker was sent."""
+        try:
+            return self(batch)
+        except LeftBehind:
+            return None
+
+    def _answer(self, findings: Findings, group: str) -> _Answer:
+        findings = self.job.annotated(findings)
+        more = [diagnostics.ungrouped_rows(self.ungrouped, self.column)] if self.ungrouped else []
+        described = document.with_folds(self.job.describe(findings, more), findings)
+        described["data"]["rows_ungrouped"] = self.ungrouped
+        exported = list(as_csv(findings, group)) if self.exports else []
+        return _Answer(described, document.worst_rows(findings), exported)
 
 
 def by_group(
@@ -63,14 +102,16 @@ def by_group(
     """The checked JSON form of each group; then of any that only the baseline has."""
     groups, ungrouped = _divide(table, column, is_kept)
     absent = checks.baseline.groups_beyond({g.name for g in groups}) if checks.baseline else []
+    batches: list[_Batch] = [[group] for group in groups]
     if isinstance(job.analysis, LeaveFutureOut) and len(groups) > MOST_SERIES:
         job = replace(job, analysis=replace(job.analysis, is_one_of_many=True))
+        batches = list(_stacks(groups))
 
     def heading(group: str) -> Document:
         return job.heading | {"by": group, "by_column": column}
 
-    work = partial(_answer, job, column, ungrouped, export is not None)
-    outcomes = parallel.tracked(_outcomes(work, groups), len(groups), "Groups")
+    work = _Work(job, column, ungrouped, export is not None)
+    outcomes = parallel.tracked(_outcomes(work, batches), len(groups), "Groups")
     documents = []
     for group, outcome in zip(groups, outcomes, strict=True):
         start = heading(group.name) | {"groups_absent": len(absent)}
@@ -103,50 +144,42 @@ def _divide(table: Table, column: str, is_kept: Bools | None) -> tuple[list[_Gro
     return groups, kept - sum(len(group.table) for group in groups)
 
 
-def _answer(job: Job, column: str, ungrouped: int, exports: bool, group: _Group) -> _Outcome:
-    try:
-        findings = job.analyse(group.table)
-    except CvbootError as error:
-        # Its traceback and its causes would keep the group's arrays alive.
-        error.__context__ = error.__cause__ = None
-        return error.with_traceback(None)
-    except LeftBehind:
-        return None
-    more = [diagnostics.ungrouped_rows(ungrouped, column)] if ungrouped else []
-    described = document.with_folds(job.describe(findings, more), findings)
-    described["data"]["rows_ungrouped"] = ungrouped
-    exported = list(as_csv(findings, group.name)) if exports else []
-    return _Answer(described, document.worst_rows(findings), exported)
+def _stacks(groups: Sequence[_Group]) -> Iterator[_Batch]:
+    """Their bounds do not depend on --jobs, as a series' neighbours can change its rounding."""
+    most = min(_MOST_STACKED, len(groups) // _LEAST_STACKS)
+    start = rows = 0
+    for at, group in enumerate(groups):
+        rows += len(group.table)
+        if at > start and (at - start == most or rows > _LARGE_ROWS):
+            yield groups[start:at]
+            start, rows = at, len(group.table)
+    yield groups[start:]
 
 
-def _outcomes(work: _Work, groups: Sequence[_Group]) -> Iterator[_Answer | CvbootError]:
+def _outcomes(work: _Work, batches: Sequence[_Batch]) -> Iterator[_Outcome]:
     """In order. Columns are typed here first, so that no worker makes a copy of its own."""
-
-    def here(group: _Group) -> _Answer | CvbootError:
-        outcome = work(group)
-        assert outcome is not None
-        return outcome
-
-    sizes = np.array([len(group.table) for group in groups])
-    are_large = sizes.mean() >= _LARGE_ROWS and parallel.can_fork()
+    sizes = np.array([sum(len(group.table) for group in batch) for batch in batches])
+    are_large = bool(sizes.mean() >= _LARGE_ROWS) and parallel.can_fork()
     done = 0
     if are_large:
         # One row is enough for that, and the other cores need not wait for a whole group.
-        work(replace(groups[0], table=groups[0].table.arranged(np.arange(1))))
+        work([replace(first, table=first.table.arranged(np.arange(1))) for first in batches[0]])
     else:
-        for done, outcome in enumerate(map(here, groups), 1):  # noqa: B007
-            yield outcome
-            if isinstance(outcome, _Answer):
+        for outcomes in map(work, batches):
+            yield from outcomes
+            done += 1
+            if any(isinstance(outcome, _Answer) for outcome in outcomes):
                 break
     for stretch in _stretches(sizes, done):
-        own = groups[stretch]
-        found = parallel.in_processes(work, own, are_long=are_large)
-        yield from (outcome or here(group) for group, outcome in zip(own, found, strict=True))
+        found = parallel.in_processes(work.elsewhere, batches[stretch], are_long=are_large)
+        for batch, answered in zip(batches[stretch], found, strict=True):
+            yield from answered or work(batch)
 
 
 def _stretches(sizes: Ints, start: int) -> Iterator[slice]:
-    """The groups from `start` on. One that would keep a core busy long after the others are done
-    is a stretch of its own, and so is shared among them all.
+    """Cut the batches from `start` on around any that would keep one core busy long after the rest.
+
+    Alone in its stretch, such a batch stays here, and shares its own work out.
     """
     if sizes.max() >= _LARGE_ROWS:
         fair = sizes.sum() / min(len(sizes), parallel.core_count())

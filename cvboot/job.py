@@ -40,8 +40,8 @@ class Job:
     weights: str | None
     where: str | None
 
-    def analyse(self, table: Table) -> Findings:
-        findings = self.analysis(table)
+    def annotated(self, findings: Findings) -> Findings:
+        """With what the options that all commands share have to add."""
         if not (self.weights or self.where):
             return findings
         details = [f"weighted by {self.weights}"] if self.weights else []

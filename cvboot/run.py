@@ -174,7 +174,7 @@ class Run:
 
     def _whole(self, job: Job, table: Table, export: CsvExport | None) -> Result:
         """One result for all the rows, and the files that were asked for."""
-        findings = job.analyse(table)
+        findings = job.annotated(job.analysis(table))
         if export:
             export.write(as_csv(findings, None))
         more: Sequence[Diagnostic] = []

@@ -21,23 +21,21 @@ class LeftBehind(Exception):
     """The work needs more than its excerpt holds, and must be done where the sources are."""
 
 
-class Memo:
+class Memo(dict[Hashable, Any]):
     """What has been read from a table's sources. Any array here is a column, with every row."""
 
-    def __init__(self, values: dict[Hashable, Any] | None = None) -> None:
-        self._values, self._is_excerpt = values or {}, values is not None
-
-    def get(self, key: Hashable, read: Callable[[], Value]) -> Value:
-        if key not in self._values:
-            if self._is_excerpt:
-                raise LeftBehind
-            self._values[key] = read()
-        value: Value = self._values[key]
+    def recall(self, key: Hashable, read: Callable[[], Value]) -> Value:
+        if key not in self:
+            self[key] = read()
+        value: Value = self[key]
         return value
 
-    def excerpt(self, rows: Ints) -> "Memo":
-        """With only these ascending rows of each column."""
-        return Memo(_cut(self._values, rows))
+
+class _Excerpt(Memo):
+    def recall(self, key: Hashable, read: Callable[[], Value]) -> Value:
+        if key not in self:
+            raise LeftBehind
+        return super().recall(key, read)
 
 
 @dataclass(frozen=True)
@@ -51,15 +49,14 @@ class _SomeRows:
         return self.values[np.searchsorted(self.rows, rows)]
 
 
-def _cut(value: Any, rows: Ints) -> Any:
+def cut(value: Any, rows: Ints) -> Any:
+    """A `Memo`, or a part of one, with only these ascending rows of each column."""
     match value:
-        case Memo():
-            return value.excerpt(rows)
         case dict():
             # Another thread may be adding to it.
-            return {key: _cut(each, rows) for key, each in value.copy().items()}
+            return _Excerpt({key: cut(each, rows) for key, each in value.copy().items()})
         case Categories():
-            return replace(value, codes=_cut(value.codes, rows))
+            return replace(value, codes=cut(value.codes, rows))
         case np.ndarray():
             # A column of DATA alone ends before the test file's rows.
             own = rows[: np.searchsorted(rows, len(value))]

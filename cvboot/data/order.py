@@ -73,7 +73,7 @@ def check_file_order(
 def _dated_columns(table: Table, names: Iterable[str]) -> Iterator[tuple[str, Times]]:
     """Those of the named columns, and the first, that hold dates or what may be years."""
     names = tuple(names)
-    columns = table.memo.get(("may be dates", names), lambda: _unlabelled_columns(table, names))
+    columns = table.remembered(("may be dates", names), lambda: _unlabelled_columns(table, names))
     for name, whole in columns.items():
         times = whole if table.rows is None else whole[table.rows]
         if are_instants(times):

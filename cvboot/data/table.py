@@ -1,6 +1,6 @@
 """Chosen rows of one or two sources, in a chosen order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Protocol
@@ -11,7 +11,7 @@ from cvboot.arrays import Bools, Ints, Times
 from cvboot.data.categories import Categories, Column, concatenated, is_missing, take
 from cvboot.data.cycles import Cycle
 from cvboot.data.dates import Clock, are_instants, as_days
-from cvboot.data.excerpts import Memo, SourceOutline
+from cvboot.data.excerpts import Memo, SourceOutline, Value, cut
 from cvboot.data.joins import combinations, read_times
 from cvboot.data.source import ColumnSource, Typed
 from cvboot.errors import DataError
@@ -55,8 +55,7 @@ class Table:
     excluded: tuple[int, int] = (0, 0)
     # That of the calendar of --time, once the rows are in its order.
     cycle: Cycle | None = None
-    # Shared by all tables of the same sources, so that no group of --by passes over every row.
-    memo: Memo = field(default_factory=Memo, repr=False)
+    _whole: Memo = field(default_factory=Memo, repr=False)
 
     def __len__(self) -> int:
         return (
@@ -123,7 +122,7 @@ class Table:
             typed = self._all_times(name) if self.is_time(name) else self.typed(name)
             return not isinstance(typed, Categories) and are_instants(typed)
 
-        return self.memo.get(("dates", name, self.time), read)
+        return self.remembered(("dates", name, self.time), read)
 
     def clock(self, name: str) -> Clock | None:
         """The time zone of a column of stamps that are held in UTC."""
@@ -138,7 +137,7 @@ class Table:
             columns = [np.concatenate(each) for each in zip(*zoned, strict=True)]
             return Clock.of(*columns) if zoned else None
 
-        return self.memo.get(("clock", name), read)
+        return self.remembered(("clock", name), read)
 
     def earlier(self, lag: int) -> Ints:
         """For each row, the position `lag` steps before it in its own series and file, or -1."""
@@ -161,19 +160,19 @@ class Table:
             return False
 
         def read() -> bool:
-            known = Table(self.sources, memo=self.memo).has_value(name, is_label=False)
+            known = Table(self.sources, _whole=self._whole).has_value(name, is_label=False)
             return bool(known[self.sources[0].n_rows :].any())
 
-        return self.memo.get(("in test", name), read)
+        return self.remembered(("in test", name), read)
 
     def first_source(self) -> "Table":
         """Without the test file, which need not have the columns that only shape the folds."""
         if len(self.sources) == 1:
             return self
         rows = None if self.rows is None else self.rows[~self.in_test_file()]
-        memo = self.memo.get("first source", Memo)
+        memo = self.remembered("first source", Memo)
         return Table(
-            self.sources[:1], rows, self.unused[:1], self.time, excluded=self.excluded, memo=memo
+            self.sources[:1], rows, self.unused[:1], self.time, excluded=self.excluded, _whole=memo
         )
 
     def file_rows(self, positions: Ints) -> Ints:
@@ -210,15 +209,19 @@ class Table:
         _, *parts = np.split(order, len(order) - np.cumsum(labels.counts()[::-1])[::-1])
         return list(zip(labels.levels, map(self.arranged, parts), strict=True))
 
+    def remembered(self, key: Hashable, read: Callable[[], Value]) -> Value:
+        """What takes a pass over whole sources is read once, for all the groups of --by."""
+        return self._whole.recall(key, read)
+
     def excerpt(self) -> "Table":
         """With only its own rows of the columns that have been read, for another process."""
         assert self.rows is not None
         outlines = tuple(map(SourceOutline, self.sources))
-        memo = self.memo.excerpt(np.sort(self.rows))
-        return replace(self, sources=outlines, unused=outlines, memo=memo)
+        memo = cut(self._whole, np.sort(self.rows))
+        return replace(self, sources=outlines, unused=outlines, _whole=memo)
 
     def _all_times(self, name: str) -> Times:
-        return self.memo.get(
+        return self.remembered(
             ("times", name), lambda: read_times(self.sources[0], self.parts(name, ","))
         )
 
@@ -226,7 +229,7 @@ class Table:
         def joined() -> Column:
             return reduce(lambda a, b: _joined(name, a, b), map(read, range(len(self.sources))))
 
-        whole = self.memo.get((kind, name), joined)
+        whole = self.remembered((kind, name), joined)
         return whole if self.rows is None else take(whole, self.rows)
 
 

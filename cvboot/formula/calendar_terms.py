@@ -59,7 +59,7 @@ def _holds_compact_dates(table: Table, name: str) -> bool:
         whole = table.typed(name)
         return isinstance(whole, np.ndarray) and compact_dates(whole.astype(float)) is not None
 
-    return table.memo.get(("compact dates", name), read)
+    return table.remembered(("compact dates", name), read)
 
 
 def on_local_clock(node: Node, table: Table) -> Node:

@@ -1,5 +1,6 @@
 """The splits of lfo: forecast origins, with the bounds of their training windows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,18 @@ class Origins:
         rows_before = np.append(0, np.cumsum(row_at >= 0))
         low = rows_before[np.maximum(seen - (window or n_steps), 0)]
         return cls(seen, low, rows_before[seen], horizon, window, steps, row_at)
+
+    @classmethod
+    def end_to_end(cls, parts: Sequence["Origins"]) -> "Origins":
+        """Of several series in a row. Each window stays in its own, which `window_sums` do not."""
+        moved, n_steps, n_rows = [], 0, 0
+        for part in parts:
+            row_at = np.where(part.row_at < 0, -1, part.row_at + n_rows)
+            bounds = part.low + n_rows, part.high + n_rows
+            moved.append((part.seen + n_steps, *bounds, part.steps + n_steps, row_at))
+            n_steps, n_rows = n_steps + len(row_at), n_rows + len(part.steps)
+        seen, low, high, steps, row_at = map(np.concatenate, zip(*moved, strict=True))
+        return cls(seen, low, high, parts[0].horizon, parts[0].window, steps, row_at)
 
     def __len__(self) -> int:
         return len(self.seen)

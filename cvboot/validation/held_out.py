@@ -28,9 +28,9 @@ class _Refit:
     diagnostics: Sequence[Diagnostic]
 
 
-def predict_held_out(task: Task) -> list[HeldOut]:
-    """Every split's predictions, for each of `task.path.fitted`."""
-    held, unsure = _by_shortcut(task)
+def predict_held_out(task: Task, begun: Predicted | None = None) -> list[HeldOut]:
+    """Every split's predictions, for each of `task.path.fitted`. A shortcut may have `begun`."""
+    held, unsure = begun or _by_shortcut(task)
     if unsure.any():
         _refit(task, held, unsure)
     for model in held:

@@ -1,7 +1,8 @@
 """lfo: fit the past, forecast the future, move on one step."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from cvboot.data.series import Series, in_time_order
 from cvboot.data.source import Wanted
 from cvboot.data.table import Table
 from cvboot.diagnostics import Diagnostic
-from cvboot.errors import DataError, NotEstimable, attempt
+from cvboot.errors import CvbootError, DataError, NotEstimable, attempt, caught
 from cvboot.formula.model_frame import Formulas, ModelFrame
 from cvboot.formula.syntax import Node
 from cvboot.formula.terms import bound_response, own_columns
@@ -30,10 +31,25 @@ from cvboot.validation.final_forecast import final_forecast
 from cvboot.validation.held_out import predict_held_out
 from cvboot.validation.horizons import Forecaster, score_horizons
 from cvboot.validation.results import CVResult, ModelResult, SeriesResult
-from cvboot.validation.task import HeldOut, OriginTask, Scoring
+from cvboot.validation.shortcuts.stacks import by_stacking
+from cvboot.validation.task import HeldOut, OriginTask, Predicted, Scoring
 from cvboot.validation.worst_rows import find_worst_rows
 
 _UNSEEN = NotEstimable("it needs a category not seen so far, or a value inside a hole")
+
+
+class _Backtest(NamedTuple):
+    """A series with its models fitted, and none of them yet tried on its past."""
+
+    # With any final rows that lack a response, and without.
+    whole: Series
+    series: Series
+    model_frame: ModelFrame
+    origins: Origins
+    models: dict[Candidate, ModelResult]
+    # Of the candidates that have a fit.
+    tasks: dict[Candidate, OriginTask]
+    notes: list[Diagnostic]
 
 
 @dataclass(frozen=True)
@@ -62,21 +78,38 @@ class LeaveFutureOut:
         return self.scoring.keeps_parameters
 
     def __call__(self, table: Table) -> CVResult:
+        return self._score(self._prepare(table), {})
+
+    def on_each(self, tables: Sequence[Table]) -> list[CVResult | CvbootError]:
+        """For each series, its result or its error. Their backtests share their arithmetic."""
+        backtests = [caught(self._prepare, table) for table in tables]
+        tasks = {
+            candidate: task
+            for backtest in backtests
+            if isinstance(backtest, _Backtest)
+            for candidate, task in backtest.tasks.items()
+        }
+        begun = by_stacking(tasks)
+        return [
+            caught(self._score, each, begun) if isinstance(each, _Backtest) else each
+            for each in backtests
+        ]
+
+    def _prepare(self, table: Table) -> _Backtest:
         order = Order(self.plan.time, by=self.formulas.by)
         whole = in_time_order(table, order)
         observed = _observed_steps(self.formulas.trees, whole.table)
         series = whole.first(observed)
         model_frame = self.formulas.on(series.table, GAUSSIAN.support, [], forecasts=True)
         model_frame = model_frame.simplified()
-        frame, response = model_frame.frame, model_frame.response
-        longest_lag = _longest_lag(model_frame)
+        frame, longest_lag = model_frame.frame, _longest_lag(model_frame)
         notes = [*model_frame.diagnostics, *check_file_order(table, order, frame.plain_columns)]
         candidates = list(self._candidates(model_frame))
         models = dict(zip(candidates, unscored_results(candidates, self.scoring), strict=True))
         least = 5 * max(model.n_parameters for model in models.values()) + longest_lag
         origins = self.plan.split(frame.rows, len(series.table), least)
-        forecasts = {
-            candidate: predict_held_out(OriginTask(candidate.path, self.scoring, origins))[0]
+        tasks = {
+            candidate: OriginTask(candidate.path, self.scoring, origins)
             for candidate in candidates
             if isinstance(candidate.fit, Fit)
         }
@@ -89,6 +122,12 @@ class LeaveFutureOut:
             if isinstance(each.fit, Fit)
             for note in each.fit.diagnostics
         ]
+        return _Backtest(whole, series, model_frame, origins, models, tasks, notes)
+
+    def _score(self, backtest: _Backtest, begun: Mapping[Candidate, Predicted]) -> CVResult:
+        whole, series, model_frame, origins, models, tasks, notes = backtest
+        frame, response = model_frame.frame, model_frame.response
+        forecasts = {key: predict_held_out(task, begun.get(key))[0] for key, task in tasks.items()}
         notes += [note for held in forecasts.values() for note in held.diagnostics]
         notes += _set_aside_hopeless(models, forecasts, origins, series)
         forecasters: dict[Hashable, Forecaster] = {
@@ -103,7 +142,7 @@ class LeaveFutureOut:
         )
         best = ranking.models[ranking.best]
         gaps = {name: with_gap(scored.results[name], best, scored.accumulator) for name in naive}
-        task = OriginTask(candidates[ranking.best].path, self.scoring, origins)
+        task = tasks[list(models)[ranking.best]]
         forecast = final_forecast(task, whole, self.formulas.weights, self.level)
         counts = frame.counts(series.table, unscored=scored.rows_unscored)
         file_rows = series.table.file_rows(frame.rows)
@@ -112,7 +151,7 @@ class LeaveFutureOut:
         )
         return CVResult(
             description=origins.description,
-            rows=_with_future_rows(counts, whole.table, observed),
+            rows=_with_future_rows(counts, whole.table, len(series.table)),
             response=response,
             file_rows=file_rows,
             family=GAUSSIAN,

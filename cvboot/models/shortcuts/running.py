@@ -50,7 +50,15 @@ def _tasks(windows: Windows, pending: Ints, reach: float) -> Iterator[Task]:
         labels = origins.seen[pending] // length
         together = min(most // length, 2**18 // origins.window)
     else:
-        labels, together = np.floor(np.log(origins.high[pending]) / np.log1p(reach)), 1
+        # Windows grow from the first row of their series, of which there may be several end to end.
+        labels = origins.low[pending]
+        sizes = np.floor(np.log(origins.high[pending] - labels) / np.log1p(reach))
+        if sizes.min() < sizes.max():
+            order = np.argsort(sizes, kind="stable")
+            for alike in np.split(pending[order], np.flatnonzero(np.diff(sizes[order])) + 1):
+                yield from _tasks(windows, alike, reach)
+            return
+        together = most // int(np.bincount(labels).max())
     starts = np.flatnonzero(np.append(True, np.diff(labels)))
     ends = np.append(starts[1:], len(pending))
     is_short = ends - starts <= most
