@@ -27,14 +27,14 @@ def long_run_se(series: Floats) -> Floats:
     n = series.shape[-1]
     if n < 3:
         return np.full(series.shape[:-1], np.nan)
-    centred = series - series.mean(axis=-1, keepdims=True)
+    centred = series - series.sum(axis=-1, keepdims=True) / n
     if n > MOST_STEPS:
         starts = np.arange(MOST_STEPS) * n // MOST_STEPS
         sums = np.add.reduceat(centred, starts, axis=-1)
         return np.asarray(long_run_se(sums) * MOST_STEPS / n)
     r, cosines = lag_one(centred), _cosines(n)
     waves = centred[..., 1:] @ cosines - r[..., None] * (centred[..., :-1] @ cosines)
-    return np.asarray(np.sqrt(np.square(waves).mean(axis=-1) / n) / (1 - r))
+    return np.asarray(np.sqrt(np.vecdot(waves, waves) / (long_run_df(n) * n)) / (1 - r))
 
 
 def lag_one(centred: Floats) -> Floats:
@@ -42,7 +42,7 @@ def lag_one(centred: Floats) -> Floats:
     n, earlier = centred.shape[-1], centred[..., :-1]
     squares = np.vecdot(earlier, earlier)
     r = np.vecdot(centred[..., 1:], earlier) / np.where(squares > 0, squares, 1)
-    return np.asarray(np.clip(r + (1 + 3 * r) / n, _LEAST_CORRELATION, 1 - 1 / n))
+    return np.asarray(np.minimum(np.maximum(r + (1 + 3 * r) / n, _LEAST_CORRELATION), 1 - 1 / n))
 
 
 @lru_cache(maxsize=8)

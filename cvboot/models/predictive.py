@@ -68,7 +68,8 @@ class Predictive:
         return cls(family, nothing(), scale, nothing() if is_student else None)
 
     def __getitem__(self, index: Index) -> "Predictive":
-        return replace(self, **{name: array[index] for name, array in self._arrays().items()})
+        arrays = {name: array[index] for name, array in self._arrays().items()}
+        return Predictive(self.family, transform=self.transform, **arrays)
 
     def __setitem__(self, index: Index, other: "Predictive") -> None:
         for name, array in self._arrays().items():

@@ -116,12 +116,12 @@ class ModelSpec:
         fit = least_squares.fit_least_squares(factor, columns, from_rows, self.spares_statsmodels)
         return self.with_errors(fit, factor)
 
-    def with_errors(self, fit: Fit, factor: RFactor) -> Fit:
-        """From a least-squares fit, that with any AR errors."""
+    def with_errors(self, fit: Fit, factor: RFactor, known: Floats | None = None) -> Fit:
+        """From a least-squares fit, that with any AR errors, whose coefficients may be `known`."""
         if self.ar is None:
             return fit
         return with_ar_errors(
-            fit, factor, self.ar, self.needs_noise, self.refit, self.spares_statsmodels
+            fit, factor, self.ar, self.needs_noise, self.refit, self.spares_statsmodels, known
         )
 
     def _penalised(self, factor: RFactor, widths: Sequence[int], penalty: Penalty) -> list[Attempt]:

@@ -30,9 +30,8 @@ class Origins:
     ) -> "Origins":
         row_at = np.full(n_steps, -1)
         row_at[steps] = np.arange(len(steps))
-        rows_before = np.append(0, np.cumsum(row_at >= 0))
-        low = rows_before[np.maximum(seen - (window or n_steps), 0)]
-        return cls(seen, low, rows_before[seen], horizon, window, steps, row_at)
+        low, high = steps.searchsorted(seen - (window or n_steps)), steps.searchsorted(seen)
+        return cls(seen, low, high, horizon, window, steps, row_at)
 
     @classmethod
     def end_to_end(cls, parts: Sequence["Origins"]) -> "Origins":

@@ -213,6 +213,6 @@ class LossAccumulator:
             if self.lags:
                 # Squared moving sums give Bartlett's weights.
                 width = self.lags + 1
-                running = np.cumsum(np.pad(influence, width))
+                running = np.concatenate([np.zeros(width), influence, np.zeros(width)]).cumsum()
                 influence = (running[width:] - running[:-width]) / math.sqrt(width)
             return math.sqrt(influence @ influence * count / (count - 1))

@@ -91,4 +91,4 @@ def _coverage(predictive: Predictive, y: Floats, level: float) -> float:
     lower, upper = predictive.interval(level)
     if not len(y) or np.isnan(lower).any():
         return np.nan
-    return float(np.mean((lower <= y) & (y <= upper)))
+    return int(np.count_nonzero((lower <= y) & (y <= upper))) / len(y)

@@ -1,5 +1,6 @@
 """lfo: fit the past, forecast the future, move on one step."""
 
+from collections import ChainMap
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvboot import diagnostics
+from cvboot.arrays import Floats
 from cvboot.data.counts import RowCounts
 from cvboot.data.order import Order, check_file_order
 from cvboot.data.series import Series, in_time_order
@@ -20,7 +22,7 @@ from cvboot.formula.terms import bound_response, own_columns
 from cvboot.models.degree_path import DegreePath, fit_path
 from cvboot.models.families import GAUSSIAN
 from cvboot.models.fit import Fit
-from cvboot.models.spec import Attempt, ModelSpec
+from cvboot.models.spec import ModelSpec
 from cvboot.options import refuse
 from cvboot.phrases import counted
 from cvboot.splits.origins import Origins, RollingOrigin
@@ -31,25 +33,31 @@ from cvboot.validation.final_forecast import final_forecast
 from cvboot.validation.held_out import predict_held_out
 from cvboot.validation.horizons import Forecaster, score_horizons
 from cvboot.validation.results import CVResult, ModelResult, SeriesResult
-from cvboot.validation.shortcuts.stacks import by_stacking
+from cvboot.validation.shortcuts.stacks import predict_stacked, search_stacked
 from cvboot.validation.task import HeldOut, OriginTask, Predicted, Scoring
 from cvboot.validation.worst_rows import find_worst_rows
 
 _UNSEEN = NotEstimable("it needs a category not seen so far, or a value inside a hole")
 
 
-class _Backtest(NamedTuple):
-    """A series with its models fitted, and none of them yet tried on its past."""
+class _Start(NamedTuple):
+    """A series, and its models fitted by least squares."""
 
     # With any final rows that lack a response, and without.
     whole: Series
     series: Series
     model_frame: ModelFrame
+    candidates: list[Candidate]
+    notes: list[Diagnostic]
+
+
+class _Backtest(NamedTuple):
+    """The models with their AR errors, and the forecasts that are due from those with a fit."""
+
+    start: _Start
     origins: Origins
     models: dict[Candidate, ModelResult]
-    # Of the candidates that have a fit.
     tasks: dict[Candidate, OriginTask]
-    notes: list[Diagnostic]
 
 
 @dataclass(frozen=True)
@@ -78,43 +86,59 @@ class LeaveFutureOut:
         return self.scoring.keeps_parameters
 
     def __call__(self, table: Table) -> CVResult:
-        return self._score(self._prepare(table), {})
+        return self._score(self._fit(self._start(table), {}), {})
 
     def on_each(self, tables: Sequence[Table]) -> list[CVResult | CvbootError]:
-        """For each series, its result or its error. Their backtests share their arithmetic."""
-        backtests = [caught(self._prepare, table) for table in tables]
-        tasks = {
-            candidate: task
-            for backtest in backtests
-            if isinstance(backtest, _Backtest)
-            for candidate, task in backtest.tasks.items()
-        }
-        begun = by_stacking(tasks)
-        return [
-            caught(self._score, each, begun) if isinstance(each, _Backtest) else each
-            for each in backtests
-        ]
+        """Each series' result or error. They keep in step, so as to share the costliest work."""
+        starts = [caught(self._start, table) for table in tables]
+        wholes = (self._at_end(each) for each in starts if isinstance(each, _Start))
+        ar = search_stacked(ChainMap(*wholes)) if len(tables) > 1 else {}
+        backtests = [caught(self._fit, s, ar) if isinstance(s, _Start) else s for s in starts]
+        tasks = (each.tasks for each in backtests if isinstance(each, _Backtest))
+        begun = predict_stacked(ChainMap(*tasks))
+        return [caught(self._score, b, begun) if isinstance(b, _Backtest) else b for b in backtests]
 
-    def _prepare(self, table: Table) -> _Backtest:
+    def _start(self, table: Table) -> _Start:
         order = Order(self.plan.time, by=self.formulas.by)
         whole = in_time_order(table, order)
-        observed = _observed_steps(self.formulas.trees, whole.table)
-        series = whole.first(observed)
+        series = whole.first(_observed_steps(self.formulas.trees, whole.table))
         model_frame = self.formulas.on(series.table, GAUSSIAN.support, [], forecasts=True)
         model_frame = model_frame.simplified()
-        frame, longest_lag = model_frame.frame, _longest_lag(model_frame)
-        notes = [*model_frame.diagnostics, *check_file_order(table, order, frame.plain_columns)]
-        candidates = list(self._candidates(model_frame))
+        columns = model_frame.frame.plain_columns
+        notes = [*model_frame.diagnostics, *check_file_order(table, order, columns)]
+        return _Start(whole, series, model_frame, list(self._candidates(model_frame)), notes)
+
+    def _at_end(self, start: _Start) -> dict[Candidate, OriginTask]:
+        """For each model with AR errors, the one origin that has seen the whole series."""
+        n_steps = len(start.series.table)
+        origin = Origins.at(np.array([n_steps]), start.model_frame.frame.rows, n_steps, 1, None)
+        return {
+            candidate: OriginTask(candidate.path, self.scoring, origin)
+            for candidate in start.candidates
+            if isinstance(candidate.fit, Fit) and candidate.path.spec.ar
+        }
+
+    def _fit(self, start: _Start, ar: Mapping[Candidate, Floats]) -> _Backtest:
+        """`ar` has any AR coefficients that are known already."""
+        candidates = [_with_ar_errors(each, ar.get(each)) for each in start.candidates]
         models = dict(zip(candidates, unscored_results(candidates, self.scoring), strict=True))
-        least = 5 * max(model.n_parameters for model in models.values()) + longest_lag
-        origins = self.plan.split(frame.rows, len(series.table), least)
+        most = max(model.n_parameters for model in models.values())
+        least = 5 * most + _longest_lag(start.model_frame)
+        origins = self.plan.split(start.model_frame.frame.rows, len(start.series.table), least)
         tasks = {
             candidate: OriginTask(candidate.path, self.scoring, origins)
             for candidate in candidates
             if isinstance(candidate.fit, Fit)
         }
+        return _Backtest(start, origins, models, tasks)
+
+    def _score(self, backtest: _Backtest, begun: Mapping[Candidate, Predicted]) -> CVResult:
+        (whole, series, model_frame, _, notes), origins, models, tasks = backtest
+        frame, response, candidates = model_frame.frame, model_frame.response, list(models)
+        forecasts = {key: predict_held_out(task, begun.get(key))[0] for key, task in tasks.items()}
         notes += aliased_columns(candidates)
         # The first few steps are no holes, as a lag uses them up.
+        longest_lag = _longest_lag(model_frame)
         notes += series.diagnostics(longest_lag + np.flatnonzero(origins.row_at[longest_lag:] < 0))
         notes += [
             note
@@ -122,12 +146,6 @@ class LeaveFutureOut:
             if isinstance(each.fit, Fit)
             for note in each.fit.diagnostics
         ]
-        return _Backtest(whole, series, model_frame, origins, models, tasks, notes)
-
-    def _score(self, backtest: _Backtest, begun: Mapping[Candidate, Predicted]) -> CVResult:
-        whole, series, model_frame, origins, models, tasks, notes = backtest
-        frame, response = model_frame.frame, model_frame.response
-        forecasts = {key: predict_held_out(task, begun.get(key))[0] for key, task in tasks.items()}
         notes += [note for held in forecasts.values() for note in held.diagnostics]
         notes += _set_aside_hopeless(models, forecasts, origins, series)
         forecasters: dict[Hashable, Forecaster] = {
@@ -142,7 +160,7 @@ class LeaveFutureOut:
         )
         best = ranking.models[ranking.best]
         gaps = {name: with_gap(scored.results[name], best, scored.accumulator) for name in naive}
-        task = tasks[list(models)[ranking.best]]
+        task = tasks[candidates[ranking.best]]
         forecast = final_forecast(task, whole, self.formulas.weights, self.level)
         counts = frame.counts(series.table, unscored=scored.rows_unscored)
         file_rows = series.table.file_rows(frame.rows)
@@ -171,7 +189,7 @@ class LeaveFutureOut:
         )
 
     def _candidates(self, model_frame: ModelFrame) -> Iterator[Candidate]:
-        """Each has a path of its own, as running sums serve one model at a time."""
+        """By least squares. Each has its own path, as running sums serve one model at a time."""
         least_squares = ModelSpec(
             needs_noise=self.scoring.metric.needs_spread,
             refit=self.refit,
@@ -184,18 +202,18 @@ class LeaveFutureOut:
                 design = whole.design.leading(whole.design.width_at(degree))
                 for order in orders:
                     spec = replace(least_squares, ar=order)
-                    fit = _with_ar_errors(start, whole, spec)
-                    path = DegreePath(design, spec, [degree], [fit], aliased=whole.aliased)
+                    path = DegreePath(design, spec, [degree], [start], whole.factor, whole.aliased)
                     label = model_frame.label(
                         formula, degree, *([f"AR({order})"] if len(orders) > 1 else [])
                     )
-                    yield Candidate(label, degree, path, fit)
+                    yield Candidate(label, degree, path, start)
 
 
-def _with_ar_errors(start: Attempt, whole: DegreePath, spec: ModelSpec) -> Attempt:
-    if isinstance(start, NotEstimable):
-        return start
-    return attempt(spec.with_errors, start, whole.factor)
+def _with_ar_errors(candidate: Candidate, ar: Floats | None) -> Candidate:
+    path, fit = candidate.path, candidate.fit
+    if isinstance(fit, Fit):
+        fit = attempt(path.spec.with_errors, fit, path.factor, ar)
+    return replace(candidate, path=replace(path, fits=[fit], factor=None), fit=fit)
 
 
 def _longest_lag(model_frame: ModelFrame) -> int:

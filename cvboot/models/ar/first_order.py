@@ -185,6 +185,8 @@ def _polish(sums: FirstOrderSums, grid: Floats, at: Ints) -> tuple[Floats, Float
 
 def whiten(z: Floats, steps: Ints, rho: float) -> tuple[Floats, Floats]:
     """Rows, on the last axis, as innovations of equal variance; and the variance that each had."""
-    carried = np.append(0, rho ** np.diff(steps))
+    carried = np.concatenate([[0], rho ** (steps[1:] - steps[:-1])])
     variances = (1 - carried) * (1 + carried) / ((1 - rho) * (1 + rho))
-    return (z - carried * np.roll(z, 1, axis=-1)) / np.sqrt(variances), variances
+    innovations = z.copy()
+    innovations[..., 1:] -= carried[1:] * z[..., :-1]
+    return innovations / np.sqrt(variances), variances

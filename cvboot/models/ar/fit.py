@@ -30,12 +30,13 @@ def with_ar_errors(
     needs_noise: bool,
     refit: bool,
     spares_statsmodels: bool = False,
+    known: Floats | None = None,
 ) -> Fit:
     """Refit `start`, least squares on consecutive rows of a series, with errors of this order.
 
     Without `needs_noise`, errors of order 0 may all be zero. With `refit`, statsmodels' answer
     stands whatever it is; with `spares_statsmodels`, it is asked only where our search is no more
-    than a start.
+    than a start. AR coefficients that are `known` need no search.
     """
     steps = start.basis.design.frame.rows[factor.rows]
     if start.n <= max(len(start.columns), 1) + order:
@@ -58,7 +59,7 @@ def with_ar_errors(
         refit,
         spares_statsmodels,
     )
-    best, fell_short = series.maximise(order)
+    best, fell_short = series.maximise(order) if known is None else (series.gls(known), False)
     coefficients = start.coefficients.copy()
     coefficients[start.columns] += size * start.r_inverse @ best.delta_beta
     innovations = size * best.innovations
