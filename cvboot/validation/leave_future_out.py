@@ -1,7 +1,6 @@
 """lfo: fit the past, forecast the future, move on one step."""
 
-from collections import ChainMap
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from cvboot.data.series import Series, in_time_order
 from cvboot.data.source import Wanted
 from cvboot.data.table import Table
 from cvboot.diagnostics import Diagnostic
-from cvboot.errors import CvbootError, DataError, NotEstimable, attempt, caught
+from cvboot.errors import CvbootError, DataError, NotEstimable, Value, attempt, caught
 from cvboot.formula.model_frame import Formulas, ModelFrame
 from cvboot.formula.syntax import Node
 from cvboot.formula.terms import bound_response, own_columns
@@ -29,10 +28,10 @@ from cvboot.splits.origins import Origins, RollingOrigin
 from cvboot.validation.benchmarks import LAST_SEASON, LAST_VALUE, benchmarks
 from cvboot.validation.candidates import Candidate, aliased_columns, unscored_results
 from cvboot.validation.comparison import none_estimable, rank, with_gap
-from cvboot.validation.final_forecast import final_forecast
+from cvboot.validation.final_forecast import final_forecasts
 from cvboot.validation.held_out import predict_held_out
 from cvboot.validation.horizons import Forecaster, score_horizons
-from cvboot.validation.results import CVResult, ModelResult, SeriesResult
+from cvboot.validation.results import CVResult, Forecast, ModelResult, SeriesResult
 from cvboot.validation.shortcuts.stacks import predict_stacked, search_stacked
 from cvboot.validation.task import HeldOut, OriginTask, Predicted, Scoring
 from cvboot.validation.worst_rows import find_worst_rows
@@ -58,6 +57,10 @@ class _Backtest(NamedTuple):
     origins: Origins
     models: dict[Candidate, ModelResult]
     tasks: dict[Candidate, OriginTask]
+
+    def going_on(self, model: int) -> tuple[OriginTask, Series]:
+        """What the final forecast by the model at this position starts from."""
+        return self.tasks[list(self.models)[model]], self.start.whole
 
 
 @dataclass(frozen=True)
@@ -86,17 +89,33 @@ class LeaveFutureOut:
         return self.scoring.keeps_parameters
 
     def __call__(self, table: Table) -> CVResult:
-        return self._score(self._fit(self._start(table), {}), {})
+        (found,) = self.on_each([table])
+        if isinstance(found, CvbootError):
+            raise found
+        return found
 
     def on_each(self, tables: Sequence[Table]) -> list[CVResult | CvbootError]:
         """Each series' result or error. They keep in step, so as to share the costliest work."""
-        starts = [caught(self._start, table) for table in tables]
-        wholes = (self._at_end(each) for each in starts if isinstance(each, _Start))
-        ar = search_stacked(ChainMap(*wholes)) if len(tables) > 1 else {}
-        backtests = [caught(self._fit, s, ar) if isinstance(s, _Start) else s for s in starts]
-        tasks = (each.tasks for each in backtests if isinstance(each, _Backtest))
-        begun = predict_stacked(ChainMap(*tasks))
-        return [caught(self._score, b, begun) if isinstance(b, _Backtest) else b for b in backtests]
+        errors: dict[int, CvbootError] = {}
+
+        def each(
+            step: Callable[..., Value], live: Mapping[int, object], *args: object
+        ) -> dict[int, Value]:
+            found = {at: caught(step, series, *args) for at, series in live.items()}
+            errors.update({at: v for at, v in found.items() if isinstance(v, CvbootError)})
+            return {at: v for at, v in found.items() if not isinstance(v, CvbootError)}
+
+        starts = each(self._start, dict(enumerate(tables)))
+        ar = search_stacked(self._at_ends(starts.values())) if len(starts) > 1 else {}
+        backtests = each(self._fit, starts, ar)
+        begun = predict_stacked(
+            {c: task for b in backtests.values() for c, task in b.tasks.items()}
+        )
+        results = each(self._score, backtests, begun)
+        bests = {at: backtests[at].going_on(result.best) for at, result in results.items()}
+        for at, forecast in final_forecasts(bests, self.formulas.weights, self.level).items():
+            results[at] = _with_forecast(results[at], forecast)
+        return [errors.get(at) or results[at] for at in range(len(tables))]
 
     def _start(self, table: Table) -> _Start:
         order = Order(self.plan.time, by=self.formulas.by)
@@ -108,15 +127,16 @@ class LeaveFutureOut:
         notes = [*model_frame.diagnostics, *check_file_order(table, order, columns)]
         return _Start(whole, series, model_frame, list(self._candidates(model_frame)), notes)
 
-    def _at_end(self, start: _Start) -> dict[Candidate, OriginTask]:
-        """For each model with AR errors, the one origin that has seen the whole series."""
-        n_steps = len(start.series.table)
-        origin = Origins.at(np.array([n_steps]), start.model_frame.frame.rows, n_steps, 1, None)
-        return {
-            candidate: OriginTask(candidate.path, self.scoring, origin)
-            for candidate in start.candidates
-            if isinstance(candidate.fit, Fit) and candidate.path.spec.ar
-        }
+    def _at_ends(self, starts: Iterable[_Start]) -> dict[Candidate, OriginTask]:
+        """For each model with AR errors, the one origin that has seen its whole series."""
+        tasks = {}
+        for start in starts:
+            steps, n_steps = start.model_frame.frame.rows, len(start.series.table)
+            origin = Origins.at(np.array([n_steps]), steps, n_steps, 1, None)
+            for candidate in start.candidates:
+                if isinstance(candidate.fit, Fit) and candidate.path.spec.ar:
+                    tasks[candidate] = OriginTask(candidate.path, self.scoring, origin)
+        return tasks
 
     def _fit(self, start: _Start, ar: Mapping[Candidate, Floats]) -> _Backtest:
         """`ar` has any AR coefficients that are known already."""
@@ -133,6 +153,7 @@ class LeaveFutureOut:
         return _Backtest(start, origins, models, tasks)
 
     def _score(self, backtest: _Backtest, begun: Mapping[Candidate, Predicted]) -> CVResult:
+        """All but the final forecast."""
         (whole, series, model_frame, _, notes), origins, models, tasks = backtest
         frame, response, candidates = model_frame.frame, model_frame.response, list(models)
         forecasts = {key: predict_held_out(task, begun.get(key))[0] for key, task in tasks.items()}
@@ -160,8 +181,6 @@ class LeaveFutureOut:
         )
         best = ranking.models[ranking.best]
         gaps = {name: with_gap(scored.results[name], best, scored.accumulator) for name in naive}
-        task = tasks[candidates[ranking.best]]
-        forecast = final_forecast(task, whole, self.formulas.weights, self.level)
         counts = frame.counts(series.table, unscored=scored.rows_unscored)
         file_rows = series.table.file_rows(frame.rows)
         worst = (
@@ -182,7 +201,7 @@ class LeaveFutureOut:
             fold_noun="origin",
             lists_folds=self.per_fold,
             future=SeriesResult(
-                series, frame.rows, self.level, gaps[LAST_VALUE], gaps.get(LAST_SEASON), forecast
+                series, frame.rows, self.level, gaps[LAST_VALUE], gaps.get(LAST_SEASON), forecast=""
             ),
             worst_rows=worst,
             remarks=model_frame.remarks,
@@ -214,6 +233,11 @@ def _with_ar_errors(candidate: Candidate, ar: Floats | None) -> Candidate:
     if isinstance(fit, Fit):
         fit = attempt(path.spec.with_errors, fit, path.factor, ar)
     return replace(candidate, path=replace(path, fits=[fit], factor=None), fit=fit)
+
+
+def _with_forecast(result: CVResult, forecast: Forecast | str) -> CVResult:
+    assert result.future is not None
+    return replace(result, future=replace(result.future, forecast=forecast))
 
 
 def _longest_lag(model_frame: ModelFrame) -> int:
