@@ -1,5 +1,6 @@
 """Linear algebra on plain arrays: R factors, rank, and batches of Gram matrices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,9 @@ from cvboot.arrays import Bools, Floats, Ints
 from cvboot.models import tolerances
 
 _CACHED_VALUES = 2**15
+
+# Such as `ols`.
+Ols = Callable[[Floats, Floats], tuple[Floats, float]]
 
 
 def qr_r(matrix: Floats) -> Floats:

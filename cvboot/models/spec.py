@@ -42,7 +42,7 @@ class ModelSpec:
     refit: bool = False
     # Gives the inner folds of some training rows, for choosing alpha.
     inner_folds: Callable[[Ints], Folds] | None = None
-    # For one of very many series: our own R factor and search for the AR errors give the fit.
+    # For one of very many series: least squares comes straight from the R factor.
     spares_statsmodels: bool = False
 
     @classmethod
@@ -120,9 +120,7 @@ class ModelSpec:
         """From a least-squares fit, that with any AR errors, whose coefficients may be `known`."""
         if self.ar is None:
             return fit
-        return with_ar_errors(
-            fit, factor, self.ar, self.needs_noise, self.refit, self.spares_statsmodels, known
-        )
+        return with_ar_errors(fit, factor, self.ar, self.needs_noise, self.refit, known)
 
     def _penalised(self, factor: RFactor, widths: Sequence[int], penalty: Penalty) -> list[Attempt]:
         folds = None

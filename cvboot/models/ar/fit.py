@@ -7,10 +7,10 @@ import numpy as np
 from cvboot import diagnostics
 from cvboot.arrays import Floats, Ints
 from cvboot.errors import NotEstimable, attempt
-from cvboot.models import least_squares, statsmodels_fits
+from cvboot.models import least_squares, linalg, statsmodels_fits
 from cvboot.models.ar import first_order, higher_order
 from cvboot.models.fit import ArErrors, Fit
-from cvboot.models.linalg import qr_r
+from cvboot.models.linalg import Ols, qr_r
 from cvboot.models.r_factor import RFactor
 from cvboot.phrases import counted
 
@@ -29,14 +29,12 @@ def with_ar_errors(
     order: int,
     needs_noise: bool,
     refit: bool,
-    spares_statsmodels: bool = False,
     known: Floats | None = None,
 ) -> Fit:
     """Refit `start`, least squares on consecutive rows of a series, with errors of this order.
 
     Without `needs_noise`, errors of order 0 may all be zero. With `refit`, statsmodels' answer
-    stands whatever it is; with `spares_statsmodels`, it is asked only where our search is no more
-    than a start. AR coefficients that are `known` need no search.
+    stands whatever it is. Where a shortcut has made the AR coefficients `known`, it is not asked.
     """
     steps = start.basis.design.frame.rows[factor.rows]
     if start.n <= max(len(start.columns), 1) + order:
@@ -54,12 +52,11 @@ def with_ar_errors(
     # The optimisers depend on units, so they get orthonormal columns and residuals of size 1.
     size = np.sqrt(start.rss / start.n)
     series = _Series(
-        np.vstack([start.r_inverse.T @ block[start.columns], residuals / size]),
-        steps,
-        refit,
-        spares_statsmodels,
+        np.vstack([start.r_inverse.T @ block[start.columns], residuals / size]), steps, refit
     )
-    best, fell_short = series.maximise(order) if known is None else (series.gls(known), False)
+    best, fell_short = (
+        series.maximise(order) if known is None else (series.gls(known, linalg.ols), False)
+    )
     coefficients = start.coefficients.copy()
     coefficients[start.columns] += size * start.r_inverse @ best.delta_beta
     innovations = size * best.innovations
@@ -99,7 +96,6 @@ class _Series:
     z: Floats
     steps: Ints
     refit: bool
-    spares_statsmodels: bool
 
     @property
     def has_holes(self) -> bool:
@@ -112,8 +108,7 @@ class _Series:
         """
         own = self.gls(self._search(order))
         is_only_a_start = order > 1 and self.has_holes
-        is_costly = self.spares_statsmodels or len(self.steps) > MOST_STEPS
-        if is_costly and not (self.refit or is_only_a_start):
+        if len(self.steps) > MOST_STEPS and not (self.refit or is_only_a_start):
             return own, False
         theirs = attempt(self._climb, own)
         if isinstance(theirs, NotEstimable):
@@ -123,20 +118,20 @@ class _Series:
         fell_short = theirs.cost > own.cost + _SHORTFALL
         return own if fell_short and not self.refit else theirs, fell_short
 
-    def gls(self, ar: Floats) -> _Gls:
-        white, variances = self._whiten(ar)
+    def gls(self, ar: Floats, ols: Ols = statsmodels_fits.ols) -> _Gls:
+        with np.errstate(all="ignore"):
+            white, variances = self._whiten(ar)
+        if not np.isfinite(white).all():
+            # A line or a sine wave, say, is followed exactly by a root on the unit circle.
+            raise NotEstimable(_NO_NOISE)
         r = qr_r(white.T)
-        width = len(white) - 1
-        r_inverse = np.linalg.inv(r[:width, :width])
-        if self.spares_statsmodels:
-            delta_beta = r_inverse @ r[:width, -1]
-        else:
-            matrix = white.T if self.refit or white.size <= least_squares.MOST_CELLS else r
-            delta_beta, _ = statsmodels_fits.ols(matrix[:, :-1], matrix[:, -1])
+        matrix = white.T if self.refit or white.size <= least_squares.MOST_CELLS else r
+        delta_beta, _ = ols(matrix[:, :-1], matrix[:, -1])
+        width = len(delta_beta)
         return _Gls(
             ar,
             delta_beta,
-            r_inverse,
+            np.linalg.inv(r[:width, :width]),
             self.z[-1] - delta_beta @ self.z[:-1],
             white[-1] - delta_beta @ white[:-1],
             float(np.log(variances).sum()),
