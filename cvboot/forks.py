@@ -10,7 +10,7 @@ import os
 import signal
 import traceback
 from collections.abc import Callable, Generator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn, TypeVar
 
@@ -26,7 +26,14 @@ def in_forks(
 ) -> Generator[Value, None, None]:
     """work(0), work(1), ... in order, each by the next free worker. Closing it ends them all."""
     with ExitStack() as stack:
-        idle = [_start(work, stack) for _ in range(workers)]
+        idle = []
+        # There may be a limit on processes, or on memory.
+        with suppress(OSError):
+            for _ in range(workers):
+                idle.append(_start(work, stack))
+        if not idle:
+            yield from map(work, range(count))
+            return
         waiting = list(reversed(range(count)))
         busy: dict[Any, int] = {}
         outcomes: dict[int, tuple[Value, Exception | None]] = {}
@@ -66,14 +73,16 @@ def _start(work: Callable[[int], object], stack: ExitStack) -> Connection:
 
 
 def _end(child: int) -> None:
-    os.kill(child, signal.SIGKILL)
-    os.waitpid(child, 0)
+    # Where SIGCHLD is ignored, there is nothing to wait for.
+    with suppress(ChildProcessError, ProcessLookupError):
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
 
 
 def _serve(work: Callable[[int], object], connection: Connection, parent: int) -> NoReturn:
     try:
         # Linux is to end this process with its parent, even one that is killed outright.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         # A collection would write to every shared object, and so copy its page.
         gc.freeze()
         while os.getppid() == parent:

@@ -25,7 +25,7 @@ _Values: TypeAlias = Generator[Value, None, None]
 _WORTH_PROCESSES_SECONDS = 3.0
 _BATCH_SECONDS = 0.25
 # A fork takes some hundredths of a second, and is sent nothing but the number of a batch.
-_WORTH_FORKS_SECONDS = 0.2
+_WORTH_FORKS_SECONDS = 0.3
 _FORK_BATCH_SECONDS = 0.03
 _BATCHES_PER_WORKER = 4
 # A fit to more cells than this spends its time in NumPy, and a smaller one in Python.
@@ -212,17 +212,20 @@ def _start_here(work: Callable[[Item], Value], items: Sequence[Item]) -> _Values
     # The first piece pays for imports, so it is left out of the forecast.
     yield from map(work, items[:1])
     worth = _WORTH_FORKS_SECONDS if can_fork() else _WORTH_PROCESSES_SECONDS
-    started = time.perf_counter()
+    started, cpu_before = time.perf_counter(), time.process_time()
     for done, item in enumerate(items[1:], 1):
         yield work(item)
         spent, rest = time.perf_counter() - started, len(items) - done - 1
-        is_long = spent > worth / 30 and rest * spent / done > worth
-        if is_long and rest > 1 and core_count() > 1:
+        # A thirtieth of the time that is at stake is enough to forecast from.
+        if spent < worth / 30 or rest * spent / done < worth:
+            continue
+        # Pieces may already be sharing their own work among threads.
+        workers, busy = min(core_count(), rest), (time.process_time() - cpu_before) / spent
+        if workers > 1 and busy < 0.75 * workers:
+            size = math.ceil((_FORK_BATCH_SECONDS if can_fork() else _BATCH_SECONDS) * done / spent)
             if can_fork():
-                size = math.ceil(_FORK_BATCH_SECONDS * done / spent)
                 yield from _in_forks(work, items[-rest:], size)
             else:
-                size = math.ceil(_BATCH_SECONDS * done / spent)
                 yield from _in_workers(work, items[-rest:], core_count(), size)
             return
 

@@ -25,3 +25,5 @@ def beside_the_samples(monkeypatch):
     monkeypatch.chdir(SAMPLES)
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.delenv("FORCE_COLOR", raising=False)
+    # Here the command does not own the process, and a spy would miss the calls made in a fork.
+    monkeypatch.setattr("cvboot.cli.progress._Terminal.allows_forks", False)

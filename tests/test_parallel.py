@@ -48,7 +48,7 @@ def test_a_chosen_back_end_does_all_the_work():
 
 
 def test_work_that_proves_long_moves_to_workers_and_keeps_its_order():
-    clock = mock.Mock(perf_counter=mock.Mock(side_effect=[0, 10]))
+    clock = mock.Mock(perf_counter=mock.Mock(side_effect=[0, 10]), process_time=lambda: 0)
     cores = mock.patch("joblib.cpu_count", return_value=2)
     with cores, mock.patch.object(parallel, "time", clock), parallel.working(None):
         found = list(parallel.in_processes(lambda at: (at, os.getpid()), range(6)))

@@ -88,9 +88,9 @@ class FirstOrderSums:
     def whitened(self, theta: Floats) -> tuple[Floats, Floats]:
         """The Gram matrix of the whitened rows, and the log determinant of their covariance.
 
-        `theta` is (..., series), or (..., 1) if they share it; the two are then (columns, columns,
-        ..., series) and (..., series). A row d steps after the last is weighted by
-        (1 - ρ²)/(1 - ρ²ᵈ), and the first by 1 - ρ² (Jones, 1980).
+        These are (columns, columns, series) and (series). A row d steps after the last is weighted
+        by (1 - ρ²)/(1 - ρ²ᵈ), and the first by 1 - ρ² (Jones, 1980). Where `theta` has several
+        trials, as for `cost`, the series of each follow those of the one before.
         """
         odds = np.exp(2 * theta)
         below_one = 2 / (1 + odds)
@@ -105,22 +105,24 @@ class FirstOrderSums:
                 log_det = log_det - self.counts[at] * np.log(share)
             weights[0, at], weights[1, at] = share, share * decay
             weights[2, at] = weights[1, at] * decay
-        q, count = len(self.first), len(self.n)
-        parts = self.pairs.reshape(-1, q, q, count)
+        *matrix, count = self.first.shape
+        parts = self.pairs.reshape(-1, *matrix, count)
         stacked = weights.reshape(len(parts), -1, theta.shape[-1])
         if theta.shape[-1] == 1:
             flat = np.dot(stacked[..., 0].T, parts.reshape(len(parts), -1))
-            gram = flat.reshape(-1, q, q, count).transpose(1, 2, 0, 3)
+            gram = flat.reshape(-1, *matrix, count).transpose(1, 2, 0, 3)
         else:
-            gram = np.einsum("kpn,kijn->ijpn", stacked, parts)
+            gram = np.einsum("ktn,kijn->ijtn", stacked, parts)
         gram += self.first[:, :, None] * innovation_share.reshape(stacked.shape[1:])
-        return gram.reshape(q, q, *theta.shape[:-1], count), log_det
+        return gram.reshape(*matrix, -1), (log_det + np.zeros(count)).ravel()
 
-    def costs(self, thetas: Floats) -> Floats:
+    def cost(self, thetas: Floats) -> Floats:
         """(trials, series), for `thetas` (trials, series or 1). Few series take all in one step."""
-        size = max(1, _CACHED_VALUES // self.first.size)
-        trials = (thetas[at : at + size] for at in range(0, len(thetas), size))
-        return np.concatenate([profile_cost(*self.whitened(each), self.n) for each in trials])
+        size, costs = max(1, _CACHED_VALUES // self.first.size), []
+        for some in (thetas[at : at + size] for at in range(0, len(thetas), size)):
+            n = np.concatenate([self.n] * len(some))
+            costs.append(profile_cost(*self.whitened(some), n))
+        return np.concatenate(costs).reshape(len(thetas), -1)
 
 
 def profile_cost(gram: Floats, log_det: Floats, n: Ints) -> Floats:
@@ -132,8 +134,8 @@ def profile_cost(gram: Floats, log_det: Floats, n: Ints) -> Floats:
 def _log_rss(gram: Floats) -> Floats:
     """Overwrites `gram`."""
     if len(gram) > _MOST_ELIMINATED:
-        stacked = np.moveaxis(gram, (0, 1), (-2, -1))
-        whole, predictors = np.linalg.slogdet(stacked), np.linalg.slogdet(stacked[..., :-1, :-1])
+        stacked = np.moveaxis(gram, -1, 0)
+        whole, predictors = np.linalg.slogdet(stacked), np.linalg.slogdet(stacked[:, :-1, :-1])
         return np.asarray(whole.logabsdet - predictors.logabsdet)
     for at in range(len(gram) - 1):
         ratios = gram[at, at + 1 :] / gram[at, at]
@@ -150,7 +152,7 @@ def maximise(sums: FirstOrderSums) -> tuple[Floats, Bools]:
     """
     grid = _COARSE_GRID if len(sums.first) <= 2 else _FINE_GRID
     with np.errstate(all="ignore"):
-        costs = sums.costs(grid[:, None])
+        costs = sums.cost(grid[:, None])
         is_peak = (costs[1:-1] <= costs[:-2]) & (costs[1:-1] < costs[2:])
         peaks = np.where(is_peak, costs[1:-1], np.inf)
         series, best = np.arange(len(sums.n)), peaks.argmin(axis=0)
@@ -170,7 +172,7 @@ def _polish(sums: FirstOrderSums, grid: Floats, at: Ints) -> tuple[Floats, Float
     low, high, active = grid[at - 1], grid[at + 1], np.arange(len(at))
     for _ in range(40):
         now = theta[active]
-        left, middle, right = sums.costs(now + _PROBES)
+        left, middle, right = sums.cost(now + _PROBES)
         low, high = np.where(right < left, now, low), np.where(right < left, high, now)
         newton = now - _PROBE / 2 * (right - left) / (right - 2 * middle + left)
         is_inside = (newton >= low) & (newton <= high)
