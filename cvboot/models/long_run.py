@@ -32,9 +32,11 @@ def long_run_se(series: Floats) -> Floats:
         starts = np.arange(MOST_STEPS) * n // MOST_STEPS
         sums = np.add.reduceat(centred, starts, axis=-1)
         return np.asarray(long_run_se(sums) * MOST_STEPS / n)
-    r, cosines = lag_one(centred), _cosines(n)
-    waves = centred[..., 1:] @ cosines - r[..., None] * (centred[..., :-1] @ cosines)
-    return np.asarray(np.sqrt(np.vecdot(waves, waves) / (long_run_df(n) * n)) / (1 - r))
+    r = lag_one(centred)
+    whitened = centred[..., 1:] - r[..., None] * centred[..., :-1]
+    waves = whitened.reshape(-1, n - 1) @ _cosines(n)
+    squares = np.vecdot(waves, waves).reshape(r.shape)
+    return np.asarray(np.sqrt(squares / (long_run_df(n) * n)) / (1 - r))
 
 
 def lag_one(centred: Floats) -> Floats:
