@@ -24,7 +24,7 @@ from cvboot.report.envelope import Document
 from cvboot.report.exports import CsvExport, CsvPiece, as_csv
 from cvboot.validation.leave_future_out import LeaveFutureOut
 
-# With more series than this, lfo does without statsmodels, which would take over half of its time.
+# With more series than this, lfo stacks them, and running sums give the reported fits too.
 MOST_SERIES = 100
 # Groups of so many rows, on average, are worth a worker before any has been timed.
 _LARGE_ROWS = 20_000

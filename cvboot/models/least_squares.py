@@ -16,7 +16,8 @@ def fit_least_squares(
 ) -> Fit:
     """statsmodels gets the rows, or without `from_rows` their R factor.
 
-    The two have the same solution and RSS, since ‖y - Xβ‖ = ‖R[-β, 1]‖ for every β.
+    The two have the same solution and RSS, since ‖y - Xβ‖ = ‖R[-β, 1]‖ for every β. With
+    `spares_statsmodels`, NumPy solves that factor.
     """
     basis, rank = factor.basis, factor.rank(columns)
     matrix = basis.fit_block(factor.rows).T if from_rows and not spares_statsmodels else factor.r

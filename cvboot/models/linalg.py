@@ -11,7 +11,7 @@ from cvboot.models import tolerances
 
 _CACHED_VALUES = 2**15
 
-# Such as `ols`.
+# A solver of least squares: `ols` below, or that of statsmodels.
 Ols = Callable[[Floats, Floats], tuple[Floats, float]]
 
 

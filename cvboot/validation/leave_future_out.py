@@ -74,7 +74,7 @@ class LeaveFutureOut:
     refit: bool = False
     # A check that fails lists the worst rows.
     has_checks: bool = False
-    # Of the series of a large --by.
+    # Set for the series of a large --by, where cost comes first.
     is_one_of_many: bool = False
 
     def __post_init__(self) -> None:
