@@ -187,6 +187,8 @@ def lfo(
     from cvboot.validation.task import Scoring
 
     run = Run.parse("lfo", predictions, **common)
+    # It may prove to have too many series to use it.
+    run = replace(run, needs_statsmodels=not run.by)
     analysis = LeaveFutureOut(
         run.formulas(formula),
         RollingOrigin.parse(options.columns(time, ","), min_train, horizon, window, last),

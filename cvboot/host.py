@@ -5,11 +5,15 @@ saw on entry, which is wrong if two overlap, so each is held once for all of its
 """
 
 import csv
+import os
+import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+_PR_SET_PDEATHSIG = 1
 
 
 class SharedContext:
@@ -62,6 +66,15 @@ def _restoring() -> Iterator[None]:
 as_found = SharedContext(_restoring)
 # Cores are shared out over blocks of rows; BLAS threads would make sums depend on their number.
 one_blas_thread = SharedContext(_limiting_blas)
+
+
+def die_with(parent: int) -> None:
+    """Have Linux end this process along with its parent, even one that is killed outright."""
+    import ctypes
+
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 @contextmanager

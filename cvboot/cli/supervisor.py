@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import NoReturn
 
 _STOPS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
-_PR_SET_PDEATHSIG = 1
 
 # In the child, the pipe on which it names its drafts.
 _drafts: int | None = None
@@ -55,19 +54,12 @@ def _fork(stops: set[signal.Signals]) -> bool:
     for stop in stops - {signal.SIGTERM}:
         signal.signal(stop, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    _die_with(parent)
+    from cvboot import host
+
+    host.die_with(parent)
     # Once we are killed, joblib's helper frees our semaphores, and would warn of each.
     os.environ["PYTHONWARNINGS"] = "ignore"
     return True
-
-
-def _die_with(parent: int) -> None:
-    """Even one that is killed outright."""
-    import ctypes
-
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    if os.getppid() != parent:
-        os._exit(1)
 
 
 def _pipe() -> list[int]:

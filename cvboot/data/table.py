@@ -1,9 +1,9 @@
 """Chosen rows of one or two sources, in a chosen order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from cvboot.arrays import Bools, Floats, Ints, Times
 from cvboot.data.categories import Categories, Column, concatenated, is_missing, take
 from cvboot.data.cycles import Cycle
 from cvboot.data.dates import Clock, are_instants, as_days
+from cvboot.data.excerpts import Memo, SourceOutline, Value, cut
 from cvboot.data.joins import combinations, read_times
 from cvboot.data.source import ColumnSource, Typed
 from cvboot.errors import DataError
@@ -54,7 +55,7 @@ class Table:
     excluded: tuple[int, int] = (0, 0)
     # That of the calendar of --time, once the rows are in its order.
     cycle: Cycle | None = None
-    _whole: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
+    _whole: Memo = field(default_factory=Memo, repr=False)
 
     def __len__(self) -> int:
         return (
@@ -122,12 +123,17 @@ class Table:
 
     def holds_dates(self, name: str) -> bool:
         """Whether the numbers of `column` count days."""
-        typed = self._all_times(name) if self.is_time(name) else self.typed(name)
-        return not isinstance(typed, Categories) and are_instants(typed)
+
+        def read() -> bool:
+            typed = self._all_times(name) if self.is_time(name) else self.typed(name)
+            return not isinstance(typed, Categories) and are_instants(typed)
+
+        return self.remembered(("dates", name, self.time), read)
 
     def clock(self, name: str) -> Clock | None:
         """The time zone of a column of stamps that are held in UTC."""
-        if ("clock", name) not in self._whole:
+
+        def read() -> Clock | None:
             parts = [
                 (self.typed(name, at), source.local_times(name))
                 for at, source in enumerate(self.sources)
@@ -135,9 +141,9 @@ class Table:
             ]
             zoned = [pair for pair in parts if pair[1] is not None]
             columns = [np.concatenate(each) for each in zip(*zoned, strict=True)]
-            self._whole["clock", name] = Clock.of(*columns) if zoned else None
-        clock: Clock | None = self._whole["clock", name]
-        return clock
+            return Clock.of(*columns) if zoned else None
+
+        return self.remembered(("clock", name), read)
 
     def earlier(self, lag: int) -> Ints:
         """For each row, the position `lag` steps before it in its own series and file, or -1."""
@@ -158,18 +164,22 @@ class Table:
         """Whether the test file has this column, and a value in it on any of its rows."""
         if not self.sources[1].find(name):
             return False
-        # Every group of --by asks, and the answer takes a pass over both files.
-        if ("in test", name) not in self._whole:
+
+        def read() -> bool:
             known = Table(self.sources, _whole=self._whole).has_value(name, is_label=False)
-            self._whole["in test", name] = known[self.sources[0].n_rows :].any()
-        return bool(self._whole["in test", name])
+            return bool(known[self.sources[0].n_rows :].any())
+
+        return self.remembered(("in test", name), read)
 
     def first_source(self) -> "Table":
         """Without the test file, which need not have the columns that only shape the folds."""
         if len(self.sources) == 1:
             return self
         rows = None if self.rows is None else self.rows[~self.in_test_file()]
-        return Table(self.sources[:1], rows, self.unused[:1], self.time, excluded=self.excluded)
+        memo = self.remembered("first source", Memo)
+        return Table(
+            self.sources[:1], rows, self.unused[:1], self.time, excluded=self.excluded, _whole=memo
+        )
 
     def file_rows(self, positions: Ints) -> Ints:
         """Each position's data row in its own file, from 1."""
@@ -205,17 +215,27 @@ class Table:
         _, *parts = np.split(order, len(order) - np.cumsum(labels.counts()[::-1])[::-1])
         return list(zip(labels.levels, map(self.arranged, parts), strict=True))
 
+    def remembered(self, key: Hashable, read: Callable[[], Value]) -> Value:
+        """What takes a pass over whole sources is read once, for all the groups of --by."""
+        return self._whole.recall(key, read)
+
+    def excerpt(self) -> "Table":
+        """With only its own rows of the columns that have been read, for another process."""
+        assert self.rows is not None
+        outlines = tuple(map(SourceOutline, self.sources))
+        memo = cut(self._whole, np.sort(self.rows))
+        return replace(self, sources=outlines, unused=outlines, _whole=memo)
+
     def _all_times(self, name: str) -> Times:
-        if ("times", name) not in self._whole:
-            self._whole["times", name] = read_times(self.sources[0], self.parts(name, ","))
-        times: Times = self._whole["times", name]
-        return times
+        return self.remembered(
+            ("times", name), lambda: read_times(self.sources[0], self.parts(name, ","))
+        )
 
     def _chosen(self, kind: str, name: str, read: Callable[[int], Column]) -> Column:
-        if (kind, name) not in self._whole:
-            parts = map(read, range(len(self.sources)))
-            self._whole[kind, name] = reduce(lambda a, b: _joined(name, a, b), parts)
-        whole: Column = self._whole[kind, name]
+        def joined() -> Column:
+            return reduce(lambda a, b: _joined(name, a, b), map(read, range(len(self.sources))))
+
+        whole = self.remembered((kind, name), joined)
         return whole if self.rows is None else take(whole, self.rows)
 
 

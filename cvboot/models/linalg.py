@@ -1,5 +1,6 @@
 """Linear algebra on plain arrays: R factors, rank, and batches of Gram matrices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,9 @@ from cvboot.arrays import Bools, Floats, Ints
 from cvboot.models import tolerances
 
 _CACHED_VALUES = 2**15
+
+# A solver of least squares: `ols` below, or that of statsmodels.
+Ols = Callable[[Floats, Floats], tuple[Floats, float]]
 
 
 def qr_r(matrix: Floats) -> Floats:
@@ -25,6 +29,13 @@ def qr_r(matrix: Floats) -> Floats:
         rest = matrix[..., whole:, :]
         return qr_r(np.concatenate([stacked.reshape(*samples, -1, width), rest], axis=-2))
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def ols(x: Floats, y: Floats) -> tuple[Floats, float]:
+    """The coefficients and the residual sum of squares, for `x` (rows, columns) of full rank."""
+    r, width = qr_r(np.column_stack([x, y])), x.shape[1]
+    left = r[width:, -1]
+    return np.linalg.solve(r[:width, :width], r[:width, -1]), float(left @ left)
 
 
 @dataclass(frozen=True)

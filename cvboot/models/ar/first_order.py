@@ -12,7 +12,13 @@ import numpy as np
 from cvboot.arrays import Bools, Floats, Ints
 
 _OUTER_GRID = np.array([3.0, 4, 5, 6.5, 8, 10, 12, 15])
+_COARSE_GRID, _FINE_GRID = (
+    np.concatenate([-_OUTER_GRID[:-2][::-1], np.arange(-2.5, 2.6, step), _OUTER_GRID])
+    for step in (0.5, 0.125)
+)
 _PROBE = 2e-4
+_PROBES = _PROBE * np.array([[-1], [0], [1]])
+_CACHED_VALUES = 2**15
 # Past this many columns LAPACK, one matrix at a time, beats elimination across all series at once.
 _MOST_ELIMINATED = 14
 
@@ -83,27 +89,40 @@ class FirstOrderSums:
         """The Gram matrix of the whitened rows, and the log determinant of their covariance.
 
         These are (columns, columns, series) and (series). A row d steps after the last is weighted
-        by (1 - ρ²)/(1 - ρ²ᵈ), and the first by 1 - ρ² (Jones, 1980).
+        by (1 - ρ²)/(1 - ρ²ᵈ), and the first by 1 - ρ² (Jones, 1980). Where `theta` has several
+        trials, as for `cost`, the series of each follow those of the one before.
         """
-        below_one = 2 / (1 + np.exp(2 * theta))
-        innovation_share = below_one * below_one * np.exp(2 * theta)
-        decays = np.array(
-            [1 - (1 - below_one) ** gap if gap > 1 else below_one for gap in self.gaps]
-        )
-        shares = innovation_share / (decays * (2 - decays))
-        shares[self.gaps == 1] = 1
-        weights = np.concatenate([shares, shares * decays, shares * decays * decays])
-        parts = self.pairs.reshape(len(weights), *self.first.shape)
-        if np.ndim(theta):
-            gram = np.einsum("kn,kijn->ijn", weights, parts)
+        odds = np.exp(2 * theta)
+        below_one = 2 / (1 + odds)
+        innovation_share = below_one * below_one * odds
+        log_det = -np.log(innovation_share)
+        weights = np.empty((3, len(self.gaps), *theta.shape))
+        for at, gap in enumerate(self.gaps.tolist()):
+            share, decay = 1, below_one
+            if gap > 1:
+                decay = 1 - (1 - below_one) ** gap
+                share = innovation_share / (decay * (2 - decay))
+                log_det = log_det - self.counts[at] * np.log(share)
+            weights[0, at], weights[1, at] = share, share * decay
+            weights[2, at] = weights[1, at] * decay
+        *matrix, count = self.first.shape
+        parts = self.pairs.reshape(-1, *matrix, count)
+        stacked = weights.reshape(len(parts), -1, theta.shape[-1])
+        if theta.shape[-1] == 1:
+            flat = np.dot(stacked[..., 0].T, parts.reshape(len(parts), -1))
+            gram = flat.reshape(-1, *matrix, count).transpose(1, 2, 0, 3)
         else:
-            gram = np.tensordot(weights, parts, 1)
-        gram += self.first * innovation_share
-        holes = (self.counts[at] * np.log(shares[at]) for at in np.flatnonzero(self.gaps > 1))
-        return gram, -np.log(innovation_share) - sum(holes)
+            gram = np.einsum("ktn,kijn->ijtn", stacked, parts)
+        gram += self.first[:, :, None] * innovation_share.reshape(stacked.shape[1:])
+        return gram.reshape(*matrix, -1), (log_det + np.zeros(count)).ravel()
 
-    def cost(self, theta: Floats) -> Floats:
-        return profile_cost(*self.whitened(theta), self.n)
+    def cost(self, thetas: Floats) -> Floats:
+        """(trials, series), for `thetas` (trials, series or 1). Few series take all in one step."""
+        size, costs = max(1, _CACHED_VALUES // self.first.size), []
+        for some in (thetas[at : at + size] for at in range(0, len(thetas), size)):
+            n = np.concatenate([self.n] * len(some))
+            costs.append(profile_cost(*self.whitened(some), n))
+        return np.concatenate(costs).reshape(len(thetas), -1)
 
 
 def profile_cost(gram: Floats, log_det: Floats, n: Ints) -> Floats:
@@ -131,10 +150,9 @@ def maximise(sums: FirstOrderSums) -> tuple[Floats, Bools]:
     With predictors, above all a lagged response, the likelihood can have two peaks of nearly one
     height. So the grid is finer, and its two best peaks are both polished.
     """
-    inner = np.arange(-2.5, 2.6, 0.5 if len(sums.first) <= 2 else 0.125)
-    grid = np.concatenate([-_OUTER_GRID[:-2][::-1], inner, _OUTER_GRID])
+    grid = _COARSE_GRID if len(sums.first) <= 2 else _FINE_GRID
     with np.errstate(all="ignore"):
-        costs = np.array([sums.cost(theta) for theta in grid])
+        costs = sums.cost(grid[:, None])
         is_peak = (costs[1:-1] <= costs[:-2]) & (costs[1:-1] < costs[2:])
         peaks = np.where(is_peak, costs[1:-1], np.inf)
         series, best = np.arange(len(sums.n)), peaks.argmin(axis=0)
@@ -154,7 +172,7 @@ def _polish(sums: FirstOrderSums, grid: Floats, at: Ints) -> tuple[Floats, Float
     low, high, active = grid[at - 1], grid[at + 1], np.arange(len(at))
     for _ in range(40):
         now = theta[active]
-        left, middle, right = (sums.cost(now + side * _PROBE) for side in (-1, 0, 1))
+        left, middle, right = sums.cost(now + _PROBES)
         low, high = np.where(right < left, now, low), np.where(right < left, high, now)
         newton = now - _PROBE / 2 * (right - left) / (right - 2 * middle + left)
         is_inside = (newton >= low) & (newton <= high)
@@ -169,6 +187,8 @@ def _polish(sums: FirstOrderSums, grid: Floats, at: Ints) -> tuple[Floats, Float
 
 def whiten(z: Floats, steps: Ints, rho: float) -> tuple[Floats, Floats]:
     """Rows, on the last axis, as innovations of equal variance; and the variance that each had."""
-    carried = np.append(0, rho ** np.diff(steps))
+    carried = np.concatenate([[0], rho ** (steps[1:] - steps[:-1])])
     variances = (1 - carried) * (1 + carried) / ((1 - rho) * (1 + rho))
-    return (z - carried * np.roll(z, 1, axis=-1)) / np.sqrt(variances), variances
+    innovations = z.copy()
+    innovations[..., 1:] -= carried[1:] * z[..., :-1]
+    return innovations / np.sqrt(variances), variances

@@ -7,10 +7,10 @@ import numpy as np
 from cvboot import diagnostics
 from cvboot.arrays import Floats, Ints
 from cvboot.errors import NotEstimable, attempt
-from cvboot.models import least_squares, statsmodels_fits
+from cvboot.models import least_squares, linalg, statsmodels_fits
 from cvboot.models.ar import first_order, higher_order
 from cvboot.models.fit import ArErrors, Fit
-from cvboot.models.linalg import qr_r
+from cvboot.models.linalg import Ols, qr_r
 from cvboot.models.r_factor import RFactor
 from cvboot.phrases import counted
 
@@ -23,11 +23,18 @@ _SHORTFALL = 1e-3
 _NO_NOISE = "the training rows are constant or fitted exactly, which leaves no noise to model"
 
 
-def with_ar_errors(start: Fit, factor: RFactor, order: int, needs_noise: bool, refit: bool) -> Fit:
+def with_ar_errors(
+    start: Fit,
+    factor: RFactor,
+    order: int,
+    needs_noise: bool,
+    refit: bool,
+    known: Floats | None = None,
+) -> Fit:
     """Refit `start`, least squares on consecutive rows of a series, with errors of this order.
 
     Without `needs_noise`, errors of order 0 may all be zero. With `refit`, statsmodels' answer
-    stands whatever it is.
+    stands whatever it is. Where a shortcut has made the AR coefficients `known`, it is not asked.
     """
     steps = start.basis.design.frame.rows[factor.rows]
     if start.n <= max(len(start.columns), 1) + order:
@@ -47,7 +54,9 @@ def with_ar_errors(start: Fit, factor: RFactor, order: int, needs_noise: bool, r
     series = _Series(
         np.vstack([start.r_inverse.T @ block[start.columns], residuals / size]), steps, refit
     )
-    best, fell_short = series.maximise(order)
+    best, fell_short = (
+        series.maximise(order) if known is None else (series.gls(known, linalg.ols), False)
+    )
     coefficients = start.coefficients.copy()
     coefficients[start.columns] += size * start.r_inverse @ best.delta_beta
     innovations = size * best.innovations
@@ -109,11 +118,15 @@ class _Series:
         fell_short = theirs.cost > own.cost + _SHORTFALL
         return own if fell_short and not self.refit else theirs, fell_short
 
-    def gls(self, ar: Floats) -> _Gls:
-        white, variances = self._whiten(ar)
+    def gls(self, ar: Floats, ols: Ols = statsmodels_fits.ols) -> _Gls:
+        with np.errstate(all="ignore"):
+            white, variances = self._whiten(ar)
+        if not np.isfinite(white).all():
+            # A line or a sine wave, say, is followed exactly by a root on the unit circle.
+            raise NotEstimable(_NO_NOISE)
         r = qr_r(white.T)
         matrix = white.T if self.refit or white.size <= least_squares.MOST_CELLS else r
-        delta_beta, _ = statsmodels_fits.ols(matrix[:, :-1], matrix[:, -1])
+        delta_beta, _ = ols(matrix[:, :-1], matrix[:, -1])
         width = len(delta_beta)
         return _Gls(
             ar,
