@@ -1,25 +1,25 @@
 """Variables that learn from the training rows: scalers, bases, impute() and lump()."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from cvboot import limits
-from cvboot.arrays import Floats, Ints, Rows
+from cvboot import limits, parallel
+from cvboot.arrays import Bools, Floats, Ints, Rows
 from cvboot.data.categories import Categories
-from cvboot.errors import NotEstimable, UsageError
+from cvboot.errors import NotEstimable, UsageError, attempt
 from cvboot.formula import recoding
 from cvboot.formula.algebra import poly_arguments
 from cvboot.formula.categorical import as_categories, derived
-from cvboot.formula.evaluate import Value, evaluate, numeric
+from cvboot.formula.evaluate import Value, as_numbers, evaluate, numeric
 from cvboot.formula.frame import Frame
 from cvboot.formula.polynomials import Polynomials
 from cvboot.formula.sequences import constant, listed
+from cvboot.formula.splines import spline_columns
 from cvboot.formula.syntax import LOGICAL, Node, arguments, whole_number
-from cvboot.formula.variables import BASES, RECODERS, SCALERS, has_call, to_impute
+from cvboot.formula.variables import BASES, RECODERS, SCALERS, fixed_parts, has_call, to_impute
 from cvboot.phrases import quote
 
 
@@ -33,6 +33,8 @@ def width(node: Node) -> int:
 def learn(node: Node, frame: Frame, train: Rows) -> Floats:
     """A variable on all rows, shaped (width, rows), having learned from the `train` rows alone."""
     lookup = partial(_lookup, frame, train)
+    if node in frame.values:
+        return np.atleast_2d(numeric(node, lookup))
     if node.is_call("poly"):
         variable, degree, _ = poly_arguments(node)
         values = _orthonormal(node, numeric(variable, lookup), train, degree)
@@ -41,9 +43,35 @@ def learn(node: Node, frame: Frame, train: Rows) -> Floats:
         values = spline.basis(numeric(spline.variable, lookup), train)
     else:
         values = numeric(node, lookup)[None]
-    if node not in frame.values and not np.isfinite(values).all():
+    if not np.isfinite(values).all():
         raise NotEstimable(f"{node.text} has no finite value on some rows")
     return values
+
+
+def learn_in_windows(node: Node, frame: Frame, sizes: Ints) -> tuple[Floats, Bools]:
+    """As `learn`, for rows that are windows of one length, each training on its first `sizes`.
+
+    With the values comes which windows could learn them.
+    """
+    spline = _Spline(node) if node.is_call("ns", "bs") else None
+    if spline and spline.variable in frame.values:
+        x = as_numbers(frame.values[spline.variable], spline.variable).reshape(len(sizes), -1)
+        values, ok = spline.bases(x, list(map(slice, sizes)))
+        return np.hstack(list(values)), ok
+    found = [attempt(learn, node, *each) for each in windows_of(node, frame, sizes)]
+    blank = np.zeros((width(node), len(frame) // len(sizes)))
+    parts = [blank if isinstance(each, NotEstimable) else each for each in found]
+    return np.hstack(parts), np.array([each is not blank for each in parts])
+
+
+def windows_of(node: Node, frame: Frame, sizes: Ints) -> Iterator[tuple[Frame, slice]]:
+    """What a variable reads of each of those windows, and its training rows."""
+    inputs = {part: frame.values[part] for part in fixed_parts(node)}
+    for own, size in zip(parallel.spans(len(frame), len(frame) // len(sizes)), sizes, strict=True):
+        yield (
+            Frame(frame.rows[own], {part: each[own] for part, each in inputs.items()}),
+            slice(size),
+        )
 
 
 def learn_categories(node: Node, frame: Frame, train: Rows) -> Categories | None:
@@ -98,31 +126,30 @@ class _Spline:
         self.shares = np.linspace(0, 1, 2 + (self.width - least) * (self.knots is None))
 
     def basis(self, x: Floats, train: Rows) -> Floats:
-        from scipy.interpolate import BSpline
-
-        marks = np.quantile(x[train], self.shares)
-        low, high = marks[[0, -1]]
-        if not low < high:
+        (values,), (is_spread,) = self.bases(x[None], [train])
+        if not is_spread:
             raise NotEstimable(f"{self.call.text} needs more than one distinct value")
-        inner = marks[1:-1] if self.knots is None else self.knots
-        inner = inner[(inner > low) & (inner < high)]
-        knots = np.r_[[low] * (self.degree + 1), inner, [high] * (self.degree + 1)]
-        spline = BSpline(knots, np.eye(len(knots) - self.degree - 1)[:, 1:], self.degree)
-        columns = self._natural(spline, x, low, high) if self.is_natural else spline(x)
-        # A knot on the boundary adds nothing: its column stays zero, and is dropped as aliased.
-        values = np.zeros((self.width, len(x)))
-        values[: columns.shape[1]] = columns.T
-        return values
+        return np.asarray(values)
 
-    @staticmethod
-    def _natural(spline: Any, x: Floats, low: float, high: float) -> Floats:
-        """Straight beyond the boundary, with no curvature on it."""
-        inside = np.clip(x, low, high)
-        values = spline(inside)
-        outside = np.flatnonzero(x != inside)
-        values[outside] += spline(inside[outside], nu=1) * (x - inside)[outside, None]
-        free = np.linalg.qr(spline([low, high], nu=2).T, mode="complete").Q[:, 2:]
-        return np.asarray(values @ free)
+    def bases(self, x: Floats, trains: Sequence[Rows]) -> tuple[Floats, Bools]:
+        """(samples, width, rows) for x of (samples, rows); and which train on distinct values."""
+        marks = np.array(
+            [np.quantile(own[train], self.shares) for own, train in zip(x, trains, strict=True)]
+        )
+        low, high = marks[:, :1], marks[:, -1:]
+        if self.knots is not None:
+            marks = np.hstack([low, np.tile(self.knots, (len(x), 1)), high])
+        # A knot on the boundary adds nothing: its column stays zero, and is dropped as aliased.
+        is_kept = (marks > low) & (marks < high)
+        is_kept[:, [0, -1]] = low < high
+        values, counts = np.zeros((len(x), self.width, x.shape[1])), is_kept.sum(axis=1)
+        for count in np.unique(counts[counts > 0]):
+            alike = np.flatnonzero(counts == count)
+            knots = marks[alike][is_kept[alike]].reshape(-1, count)
+            with np.errstate(all="ignore"):
+                columns = spline_columns(x[alike], knots, self.degree, self.is_natural)
+            values[alike, : columns.shape[1]] = columns
+        return values, counts > 0
 
 
 def _listed_knots(node: Node) -> Floats:
@@ -135,8 +162,7 @@ def leave_one_out_classes(nodes: Sequence[Node], frame: Frame) -> Ints | None:
     None unless all that is learned is splines, impute() and lump() of plain variables.
     """
     labels = np.zeros(len(frame), np.intp)
-    calls = (part for node in nodes for part in node.walk())
-    for call in (part for part in calls if part.is_call(*BASES, *SCALERS, *RECODERS)):
+    for call in _learning_calls(nodes):
         if (own := _classes(call, frame)) is None:
             return None
         labels = np.unique(labels * (own.max() + 1) + own, return_inverse=True)[1]
@@ -154,3 +180,21 @@ def _classes(call: Node, frame: Frame) -> Ints | None:
     if spline is None or not isinstance(x, np.ndarray):
         return None
     return recoding.quantile_classes(x, spline.shares)
+
+
+def window_classes(nodes: Sequence[Node], frame: Frame, low: Ints, high: Ints) -> Ints:
+    """Number the windows of rows low:high, so that neighbours which learn alike are equal."""
+    changes: Bools = np.zeros(len(low) - 1, bool)
+    for call in _learning_calls(nodes):
+        column = frame.values.get(to_impute(call) if call.is_call("impute") else call.args[0])
+        if call.is_call(*RECODERS) and isinstance(column, Categories):
+            changes |= recoding.window_changes(call, column, low, high)
+        else:
+            # Knots, medians and means move with nearly every row.
+            return np.arange(len(low))
+    return np.append(0, np.cumsum(changes))
+
+
+def _learning_calls(nodes: Sequence[Node]) -> list[Node]:
+    parts = (part for node in nodes for part in node.walk())
+    return [part for part in parts if part.is_call(*BASES, *SCALERS, *RECODERS)]

@@ -1,11 +1,12 @@
 """impute() and lump(), which recode every row by what the training rows hold.
 
-Each also labels the rows so that leaving out any one of a class gives the same recoding.
+Each also labels the rows so that leaving out any one of a class gives the same recoding, and
+finds the windows of a series that recode as the one before does.
 """
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints, Rows
+from cvboot.arrays import Bools, Floats, Ints, Rows
 from cvboot.data.categories import Categories, Column, is_missing
 from cvboot.errors import NotEstimable
 from cvboot.formula.syntax import Node, whole_number
@@ -65,3 +66,20 @@ def lump_classes(call: Node, column: Categories) -> Ints:
     # Losing a row can make its level rare, or leave no rare row.
     is_own_class = (counts == least) | (is_rare & (counts[is_rare].sum() == 1))
     return np.asarray(np.where(is_own_class, 1 + np.arange(len(counts)), 0)[column.codes])
+
+
+def window_changes(call: Node, column: Categories, low: Ints, high: Ints) -> Bools:
+    """Whether each window of rows low:high, after the first, recodes unlike the one before."""
+    least = _least_rows(call) if call.is_call("lump") else 0
+    changes = np.zeros(len(low) - 1, bool)
+    most, commonest, rare_rows, rare_levels = np.zeros((4, len(low)), np.intp)
+    for code in range(len(column.levels)):
+        rows = np.flatnonzero(column.codes == code)
+        count = rows.searchsorted(high) - rows.searchsorted(low)
+        commonest[count > most] = code
+        most = np.maximum(most, count)
+        changes |= np.diff(count < least)
+        rare_levels += count < least
+        rare_rows += count * (count < least)
+    is_used = (rare_levels > 0) & (rare_rows == 0) if least else most > 0
+    return np.asarray(changes | (np.diff(np.where(is_used, commonest, -1)) != 0))

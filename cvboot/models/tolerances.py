@@ -20,12 +20,16 @@ CHOLESKY = 1e-4
 DOWNDATE = 1e-6
 # Running sums keep 9 digits, which is still more than the search for ρ does.
 RUNNING_SUMS = 1e-7
+# Sparse elimination sees only pivots, which can be a hundred times the least eigenvalue.
+PIVOT = 1e-5
 # A replicate needs few digits, as its Monte Carlo error is far larger.
 RESAMPLE = 1e-8
 # An iteration corrects its own rounding, so its steps need only point the right way.
 ITERATION = 1e-12
 # An eigenvalue under this is zero, where a lost category says that one should be.
 NULL = 1e-13
+# The same for a pivot, which gathers the rounding of all the levels before it.
+LOST_LEVEL = 1e-11
 
 # A difference of sums is worked out again if it is less than this share of them.
 CANCELLATION = 1e-6

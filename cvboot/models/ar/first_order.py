@@ -5,11 +5,12 @@ apart are whitened as z - ρᵈ z' = (z - z') + (1 - ρᵈ) z', whose sums keep 
 root. Series are on the last axis of every array.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints
+from cvboot.models.sparse_grams import Pattern, outer_products
 
 _OUTER_GRID = np.array([3.0, 4, 5, 6.5, 8, 10, 12, 15])
 _PROBE = 2e-4
@@ -41,16 +42,25 @@ class FirstOrderSums:
     counts: Ints
     # (3, gaps, columns, columns, series): the coefficients of 1, 1 - ρᵈ and (1 - ρᵈ)².
     pairs: Floats
+    # Set where only some entries are kept of each (columns, columns).
+    pattern: Pattern | None = None
 
     @classmethod
     def from_products(
-        cls, n: Ints, first_row: Floats, gaps: Ints, counts: Ints, products: Floats
+        cls,
+        n: Ints,
+        first_row: Floats,
+        gaps: Ints,
+        counts: Ints,
+        products: Floats,
+        pattern: Pattern | None = None,
     ) -> "FirstOrderSums":
         """`products` are the summed outer products of `lag_features`, for each gap apart."""
-        q = len(first_row)
-        cross = products[:, :q, q:]
-        pairs = np.stack([products[:, :q, :q], cross + cross.swapaxes(1, 2), products[:, q:, q:]])
-        return cls(n, first_row * first_row[:, None], gaps, counts, pairs)
+        first = outer_products(first_row, pattern)
+        a, b = first.shape[:2]
+        cross = products[:, :a, b:] + products[:, a:, :b]
+        pairs = np.stack([products[:, :a, :b], cross, products[:, a:, b:]])
+        return cls(n, first, gaps, counts, pairs, pattern)
 
     @classmethod
     def of(cls, x: Floats, responses: Floats, steps: Ints) -> "FirstOrderSums":
@@ -77,7 +87,9 @@ class FirstOrderSums:
 
     def __getitem__(self, series: Ints) -> "FirstOrderSums":
         first, pairs = self.first.take(series, -1), self.pairs.take(series, -1)
-        return FirstOrderSums(self.n[series], first, self.gaps, self.counts.take(series, -1), pairs)
+        return replace(
+            self, n=self.n[series], first=first, counts=self.counts.take(series, -1), pairs=pairs
+        )
 
     def whitened(self, theta: Floats) -> tuple[Floats, Floats]:
         """The Gram matrix of the whitened rows, and the log determinant of their covariance.
@@ -103,12 +115,13 @@ class FirstOrderSums:
         return gram, -np.log(innovation_share) - sum(holes)
 
     def cost(self, theta: Floats) -> Floats:
-        return profile_cost(*self.whitened(theta), self.n)
+        return profile_cost(*self.whitened(theta), self.n, self.pattern)
 
 
-def profile_cost(gram: Floats, log_det: Floats, n: Ints) -> Floats:
+def profile_cost(gram: Floats, log_det: Floats, n: Ints, pattern: Pattern | None) -> Floats:
     """-2/n times the profile log likelihood, up to a constant; infinite where undefined."""
-    cost = _log_rss(gram) + log_det / n
+    log_rss = np.log(pattern.eliminate(gram).values[-1]) if pattern else _log_rss(gram)
+    cost = log_rss + log_det / n
     return np.where(np.isfinite(cost), cost, np.inf)
 
 

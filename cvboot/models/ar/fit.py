@@ -8,7 +8,7 @@ from cvboot import diagnostics
 from cvboot.arrays import Floats, Ints
 from cvboot.errors import NotEstimable, attempt
 from cvboot.models import least_squares, statsmodels_fits
-from cvboot.models.ar import first_order, higher_order
+from cvboot.models.ar import first_order, higher_order, holes
 from cvboot.models.fit import ArErrors, Fit
 from cvboot.models.linalg import qr_r
 from cvboot.models.r_factor import RFactor
@@ -98,12 +98,11 @@ class _Series:
         There can be two peaks, and statsmodels climbs the nearest, so it starts from ours.
         """
         own = self.gls(self._search(order))
-        is_only_a_start = order > 1 and self.has_holes
-        if len(self.steps) > MOST_STEPS and not (self.refit or is_only_a_start):
+        if len(self.steps) > MOST_STEPS and not self.refit:
             return own, False
         theirs = attempt(self._climb, own)
         if isinstance(theirs, NotEstimable):
-            if self.refit or is_only_a_start or theirs.reason == _NO_NOISE:
+            if self.refit or theirs.reason == _NO_NOISE:
                 raise theirs
             return own, True
         fell_short = theirs.cost > own.cost + _SHORTFALL
@@ -154,10 +153,17 @@ class _Series:
             if not found[0]:
                 raise NotEstimable("the likelihood has no peak with a stationary ρ")
             return np.tanh(theta)
-        # Any holes are closed up. The second search sums the residuals of the first, which near a
-        # unit root are far smaller than least squares'.
-        first = self.gls(higher_order.search(z, order))
-        return higher_order.search(np.vstack([z[:-1], first.residuals]), order)
+        # The second search sums the residuals of the first, which near a unit root are far smaller
+        # than least squares'.
+        first = self.gls(self._search_higher(z, order))
+        return self._search_higher(np.vstack([z[:-1], first.residuals]), order)
+
+    def _search_higher(self, z: Floats, order: int) -> Floats:
+        if self.has_holes:
+            theta, _ = holes.maximise(holes.HoleSums.of_one(z, self.steps, order))
+        else:
+            theta, _ = higher_order.maximise(higher_order.HigherOrderSums.of(z, order))
+        return higher_order.stationary_coefficients(theta)
 
     def _with_holes(self, values: Floats) -> Floats:
         series = np.full(self.steps[-1] - self.steps[0] + 1, np.nan)

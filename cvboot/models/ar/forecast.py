@@ -1,16 +1,17 @@
 """Forecasts from models fitted at many origins, however they were fitted."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
-from cvboot.arrays import Floats, Ints
+from cvboot.arrays import Bools, Floats, Ints
 from cvboot.formula.design import Basis
 from cvboot.models import statsmodels_fits
 from cvboot.models.ar.feedback import Feedback
-from cvboot.models.fit import ArErrors, Fit
+from cvboot.models.fit import Fit
 from cvboot.models.linalg import is_estimable, quadratic_form
 from cvboot.models.predictive import Predictive
 from cvboot.splits.origins import Origins
@@ -26,7 +27,8 @@ class OriginFits:
 
     basis: Basis
     n: Ints
-    rank: Ints
+    # (..., width): the columns that the window gives no coefficient.
+    is_aliased: Bools
     coefficients: Floats
     ar: Floats
     rss: Floats
@@ -40,21 +42,25 @@ class OriginFits:
     state_slopes: Floats
     # (..., width, any), as for `Fit`.
     null: Floats
-    # (..., width, width): (XᵀWX)⁻¹, of the whitened rows.
-    inverse_gram: Floats
+    # Gives gᵀ(XᵀWX)⁻¹g, of the whitened rows, for g of (..., width).
+    leverages: Callable[[Floats], Floats]
+
+    @cached_property
+    def rank(self) -> Ints:
+        return np.asarray(self.is_aliased.shape[-1] - self.is_aliased.sum(axis=-1))
 
     @classmethod
     def of_one(cls, fit: Fit, seen: int) -> "OriginFits":
         """From the fit at one origin, which has seen so many steps."""
         assert fit.ar is not None and fit.r_inverse is not None
-        weights, state_covariance = _state_weights(fit.ar, seen)
+        weights, state_covariance = state_weights(fit.ar.coefficients, fit.ar.steps, seen)
         recent = slice(fit.n - weights.shape[1], fit.n)
         rows = np.searchsorted(fit.basis.design.frame.rows, fit.ar.steps[recent])
         inverse_gram = np.zeros((len(fit.coefficients), len(fit.coefficients)))
         inverse_gram[np.ix_(fit.columns, fit.columns)] = fit.r_inverse @ fit.r_inverse.T
         values = {
             "n": fit.n,
-            "rank": len(fit.columns),
+            "is_aliased": ~np.isin(np.arange(len(fit.coefficients)), fit.columns),
             "coefficients": fit.coefficients,
             "ar": fit.ar.coefficients,
             "rss": fit.rss,
@@ -63,9 +69,9 @@ class OriginFits:
             "state_covariance": state_covariance,
             "state_slopes": -weights @ fit.basis.fit_block(rows)[:-1].T,
             "null": fit.null,
-            "inverse_gram": inverse_gram,
         }
-        return cls(fit.basis, **{name: np.asarray(v)[None, None] for name, v in values.items()})
+        arrays = {name: np.asarray(value)[None, None] for name, value in values.items()}
+        return cls(fit.basis, leverages=partial(quadratic_form, inverse_gram), **arrays)
 
     def plain_coefficients(self) -> Floats:
         matrix = self.basis.to_plain[..., None, :, :]
@@ -74,15 +80,26 @@ class OriginFits:
         return np.where(is_estimable(matrix, self.null), values, np.nan)
 
 
-def _state_weights(errors: ArErrors, seen: int) -> tuple[Floats, Floats]:
+def rows_of_memory(steps: Ints, known: Ints, order: int) -> Ints:
+    """How many of the first `known` rows bear on the errors that follow them.
+
+    They go back to the last `order` rows with no hole between them.
+    """
+    if order < 2:
+        return np.minimum(known, order)
+    runs = np.flatnonzero(steps[order - 1 :] - steps[: 1 - order] == order - 1)
+    return np.asarray(known - np.append(0, runs)[np.searchsorted(runs, known - order, "right")])
+
+
+def state_weights(ar: Floats, steps: Ints, seen: int) -> tuple[Floats, Floats]:
     """The (order, rows) weights of the last residuals in the state's mean; and its covariance."""
-    order, steps = len(errors.coefficients), errors.steps
+    order, recent = len(ar), steps[-_STATE_ROWS:]
     if not order or steps[-order] == seen - order:
         return np.eye(order)[::-1], np.zeros((order, order))
-    recent = steps[-_STATE_ROWS if order > 1 else -1 :]
+    recent = recent[-rows_of_memory(recent, np.array(len(recent)), order) :]
     times = np.append(seen - 1 - np.arange(order), recent)
     lags = np.abs(times - times[:, None])
-    covariance = statsmodels_fits.ar_autocovariances(errors.coefficients, lags.max() + 1)[lags]
+    covariance = statsmodels_fits.ar_autocovariances(ar, lags.max() + 1)[lags]
     weights = np.linalg.solve(covariance[order:, order:], covariance[order:, :order]).T
     unexplained = covariance[:order, :order] - weights @ covariance[order:, :order]
     return weights, unexplained
@@ -122,7 +139,7 @@ def forecast(
             gradient += slopes[lag][..., None] * gradients[-lag]
         gradients.append(gradient)
         inflation = (1 + order / fits.n) * (next(unbiased)[1] if unbiased else variance)
-        inflation += quadratic_form(fits.inverse_gram, gradient)
+        inflation += fits.leverages(gradient)
         student = Predictive.student(means[-1], rss, df, inflation)
         normal = Predictive.normal(means[-1], np.sqrt(rss / fits.n * variance))
         yield student if is_student else normal.with_intervals_of(student)
