@@ -76,11 +76,13 @@ def last_value(response: Response, origins: Origins) -> Predictive:
     variance = _variance_so_far(response, origins, np.arange(1, len(y)), squares, 1)
     since_last = origins.seen - 1 - origins.steps[last]
     horizons = np.arange(1, origins.horizon + 1)[:, None]
-    variance = variance * np.abs(since_last + horizons)
+    # In place, as on a long series fresh memory costs more than the arithmetic.
+    growth = np.add(since_last, horizons, dtype=float)
+    variance = np.multiply(variance, np.abs(growth, out=growth), out=growth)
     if response.weights is not None:
         variance /= response.weights[origins.row_at[origins.seen + horizons - 1]]
     mean = np.broadcast_to(np.where(last >= 0, y[last], np.nan), variance.shape)
-    return Predictive.normal(mean.T, np.sqrt(variance).T)
+    return Predictive.normal(mean.T, np.sqrt(variance, out=variance).T)
 
 
 def last_season(

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -192,7 +192,8 @@ class OriginTask(Task):
         own = super().blank_predictive(shape)
         if self.scoring.is_student:
             return own
-        return own.with_intervals_of(Predictive.blank(own.family, shape, is_student=True))
+        scale, df = (np.full(shape, np.nan, order="F") for _ in range(2))
+        return replace(own, interval_scale=scale, interval_df=df)
 
     def _forecast(self, fit: Fit, split: int) -> Predictive:
         is_student, horizon = self.scoring.is_student, self.origins.horizon
