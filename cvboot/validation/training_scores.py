@@ -63,13 +63,15 @@ def training_scores(
         log_dets = np.array([fit.ar.log_det if fit.ar else 0.0 for fit in fits])
         return list(sets.scores(metric, np.array([fit.rss for fit in fits]), log_dets).tolist())
     if fits[0].ar_order:
-        predictives = [_one_step(fit, observed) for fit in fits]
-    else:
-        predictives = predict(
-            fits, rows, is_student and (metric.needs_spread or bool(observed.transform))
-        )
+        return [one_step_score(metric, observed, fit.ar.innovations) for fit in fits if fit.ar]
+    predictives = predict(fits, rows, is_student and needs_leverages(metric, observed))
     carried_back = (predictive.carried_back(observed.transform) for predictive in predictives)
     return [_score(metric, predictive, observed.as_scored) for predictive in carried_back]
+
+
+def needs_leverages(metric: Metric, response: Response) -> bool:
+    """Whether Student's t would give least squares another training score than the normal."""
+    return metric.needs_spread or bool(response.transform)
 
 
 def in_sample_metrics(fit: Fit) -> dict[Metric, float]:
@@ -81,11 +83,12 @@ def in_sample_metrics(fit: Fit) -> dict[Metric, float]:
     return {metric: _score(metric, predictive, fit.basis.response) for metric in metrics}
 
 
-def _one_step(fit: Fit, observed: Response) -> Predictive:
-    assert fit.ar is not None
+def one_step_score(metric: Metric, observed: Response, innovations: Floats) -> float:
+    """Of a fit to the `observed` rows of a series that leaves these errors, of equal variance."""
     spread = np.sqrt(observed.variances_at())
-    mean = observed.values - spread * fit.ar.innovations
-    return Predictive.normal(mean, spread * np.sqrt(fit.rss / fit.n))
+    sd = np.sqrt(innovations @ innovations / len(observed))
+    predictive = Predictive.normal(observed.values - spread * innovations, spread * sd)
+    return _score(metric, predictive.carried_back(observed.transform), observed.as_scored)
 
 
 def _score(metric: Metric, predictive: Predictive, observed: Response) -> float:

@@ -20,6 +20,7 @@ _MOST_ROUNDS = 200
 # In -2 log likelihood: a gain that is rounding, and a loss that shows statsmodels stopped short.
 _NO_GAIN = 1e-9
 _SHORTFALL = 1e-3
+_NOT_STATIONARY = "the likelihood has no peak with stationary errors"
 _NO_NOISE = "the training rows are constant or fitted exactly, which leaves no noise to model"
 
 
@@ -88,10 +89,6 @@ class _Series:
     steps: Ints
     refit: bool
 
-    @property
-    def has_holes(self) -> bool:
-        return bool(self.steps[-1] - self.steps[0] >= len(self.steps))
-
     def maximise(self, order: int) -> tuple[_Gls, bool]:
         """The fit to report, and whether statsmodels' likelihood fell short of our search's.
 
@@ -109,7 +106,11 @@ class _Series:
         return own if fell_short and not self.refit else theirs, fell_short
 
     def gls(self, ar: Floats) -> _Gls:
-        white, variances = self._whiten(ar)
+        with np.errstate(all="ignore"):
+            white, variances = whiten(self.z, self.steps, ar)
+        if not np.isfinite(white).all():
+            # The Kalman filter's variances come out as zero at the very edge of stationarity.
+            raise NotEstimable(_NOT_STATIONARY)
         r = qr_r(white.T)
         matrix = white.T if self.refit or white.size <= least_squares.MOST_CELLS else r
         delta_beta, _ = statsmodels_fits.ols(matrix[:, :-1], matrix[:, -1])
@@ -140,9 +141,9 @@ class _Series:
         size = np.sqrt(np.mean(np.square(now.innovations)))
         if size < 1e-7 and len(now.ar) > 1:
             raise NotEstimable(_NO_NOISE)
-        ar = statsmodels_fits.ar_coefficients(self._with_holes(now.residuals / size), now.ar)
+        ar = statsmodels_fits.ar_coefficients(_with_holes(now.residuals / size, self.steps), now.ar)
         if ar is None:
-            raise NotEstimable("the likelihood has no peak with stationary errors")
+            raise NotEstimable(_NOT_STATIONARY)
         return self.gls(ar)
 
     def _search(self, order: int) -> Floats:
@@ -159,24 +160,30 @@ class _Series:
         return self._search_higher(np.vstack([z[:-1], first.residuals]), order)
 
     def _search_higher(self, z: Floats, order: int) -> Floats:
-        if self.has_holes:
+        if _has_holes(self.steps):
             theta, _ = holes.maximise(holes.HoleSums.of_one(z, self.steps, order))
         else:
             theta, _ = higher_order.maximise(higher_order.HigherOrderSums.of(z, order))
         return higher_order.stationary_coefficients(theta)
 
-    def _with_holes(self, values: Floats) -> Floats:
-        series = np.full(self.steps[-1] - self.steps[0] + 1, np.nan)
-        series[self.steps - self.steps[0]] = values
-        return series
 
-    def _whiten(self, ar: Floats) -> tuple[Floats, Floats]:
-        """The rows as innovations of equal variance, and the variance that each had."""
-        if len(ar) == 1:
-            return first_order.whiten(self.z, self.steps, float(ar[0]))
-        if not self.has_holes:
-            return higher_order.whiten(self.z, ar)
-        runs = [statsmodels_fits.kalman_innovations(self._with_holes(row), ar) for row in self.z]
-        known = self.steps - self.steps[0]
-        variances = runs[0][1][known]
-        return np.array([errors[known] for errors, _ in runs]) / np.sqrt(variances), variances
+def whiten(z: Floats, steps: Ints, ar: Floats) -> tuple[Floats, Floats]:
+    """(columns, rows) as innovations of equal variance, and the variance that each row had."""
+    if len(ar) == 1:
+        return first_order.whiten(z, steps, float(ar[0]))
+    if not (len(ar) and _has_holes(steps)):
+        return higher_order.whiten(z, ar)
+    runs = [statsmodels_fits.kalman_innovations(_with_holes(row, steps), ar) for row in z]
+    known = steps - steps[0]
+    variances = runs[0][1][known]
+    return np.array([errors[known] for errors, _ in runs]) / np.sqrt(variances), variances
+
+
+def _has_holes(steps: Ints) -> bool:
+    return bool(steps[-1] - steps[0] >= len(steps))
+
+
+def _with_holes(values: Floats, steps: Ints) -> Floats:
+    series = np.full(steps[-1] - steps[0] + 1, np.nan)
+    series[steps - steps[0]] = values
+    return series

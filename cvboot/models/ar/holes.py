@@ -226,15 +226,20 @@ def _whiten(band: Floats, u: Floats) -> Floats:
 
     These are (diagonals, rows, series) and (columns, rows, series).
     """
-    width = len(band)
-    for row in range(band.shape[1]):
-        own = band[: band.shape[1] - row, row]
-        if not own[1:].any():
-            continue
-        ratios = own[1:] / own[0]
-        u[:, row + 1 : row + width] -= ratios * u[:, row, None]
-        for k, ratio in enumerate(ratios, 1):
-            band[: len(own) - k, row + k] -= ratio * own[k:]
+    width, count = band.shape[:2]
+    # The matrix falls into blocks that share no entry, and their nth rows are taken together.
+    reach = (np.arange(width)[:, None] * band.any(axis=-1)).max(axis=0)
+    is_last = np.maximum.accumulate(np.arange(count) + reach) <= np.arange(count)
+    is_last[-1] = True
+    rows = np.flatnonzero(np.roll(is_last, 1))
+    while len(rows := rows[~is_last[rows]]):
+        own, own_u = band[:, rows], u[:, rows]
+        for k in range(1, min(width, count - rows[0])):
+            kept = slice(np.searchsorted(rows, count - k))
+            ratios = own[k, kept] / own[0, kept]
+            u[:, rows[kept] + k] -= ratios * own_u[:, kept]
+            band[: width - k, rows[kept] + k] -= ratios * own[k:, kept]
+        rows = rows + 1
     u /= np.sqrt(band[0])
     return np.asarray(np.log(band[0]).sum(axis=0))
 
