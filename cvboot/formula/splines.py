@@ -52,7 +52,7 @@ def _b_splines(x: Floats, knots: Floats, degree: int, derivative: int = 0) -> Fl
 def _de_boor(x: Floats, around: list[Floats], derivative: int) -> list[Floats]:
     """The B-splines that are not zero at x, given as many knots on each side as their degree.
 
-    Each of one degree hands a share to each of two of the next (de Boor, 1978, chapter X).
+    By de Boor's recurrence, each of one degree hands a share to two of the next.
     """
     degree = len(around) // 2
     splines: list[Floats] = [np.ones(1)]

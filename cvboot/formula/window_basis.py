@@ -42,7 +42,7 @@ class WindowBasis(Basis):
         values = {node: column[rows] for node, column in design.frame.values.items()}
         frame, response = Frame(rows, values), design.response[rows]
         categories = {node: labels[rows] for node, labels in design.categories.items()}
-        for node in {factor.node for factor in design.formula.factors if is_learned(factor.node)}:
+        for node in filter(is_learned, dict.fromkeys(each.node for each in design.formula.factors)):
             if node in categories:
                 values[node], ok = _categories(node, frame, sizes, categories[node].levels)
             else:
@@ -70,10 +70,8 @@ def _categories(
     node: Node, frame: Frame, sizes: Ints, levels: Sequence[str]
 ) -> tuple[Categories, Bools]:
     """As `learned.learn_in_windows`, for a variable with these levels."""
-    codes, ok = (
-        np.zeros((len(sizes), len(frame) // len(sizes)), np.intp),
-        np.zeros(len(sizes), bool),
-    )
+    codes = np.zeros((len(sizes), len(frame) // len(sizes)), np.intp)
+    ok = np.zeros(len(sizes), bool)
     for at, (own, train) in enumerate(learned.windows_of(node, frame, sizes)):
         labels = attempt(learned.learn_categories, node, own, train)
         if isinstance(labels, Categories):

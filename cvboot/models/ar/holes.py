@@ -2,8 +2,8 @@
 
 The holes are filled, and what fills them is then integrated out. With Q the precision matrix of
 the filled rows z, and u = Qz at the holes m, the whitened Gram matrix is zᵀQz - uᵀQₘₘ⁻¹u and the
-log determinant gains log det Qₘₘ (Gómez, Maravall and Peña, 1999). That is the Kalman filter's
-likelihood, but Q is banded, so it needs no pass over the rows between the holes.
+log determinant gains log det Qₘₘ. That is the Kalman filter's likelihood, but Q is banded, so it
+needs no pass over the rows between the holes.
 """
 
 from collections.abc import Callable

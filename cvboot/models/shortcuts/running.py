@@ -53,11 +53,8 @@ def fit_origins(windows: Windows, consume: Callable[[Ints, OriginFits, Bools], N
 
 
 def _tasks(windows: Windows, pending: Ints, reach: float) -> Iterator[Task]:
-    design, origins, most = (
-        windows.design,
-        windows.origins,
-        max(8, _TASK_VALUES // (windows.values_per_origin + 8)),
-    )
+    design, origins = windows.design, windows.origins
+    most = max(8, _TASK_VALUES // (windows.values_per_origin + 8))
     if origins.window:
         length = max(1, int(reach * origins.window))
         labels = origins.seen[pending] // length
@@ -88,17 +85,10 @@ def _packed(sizes: Ints, values: Ints, most: int) -> Iterator[slice]:
     """Runs of segments, with so many origins and stacked values, that make a task when padded."""
     start = largest = longest = total = 0
     for at, (size, length) in enumerate(zip(sizes.tolist(), values.tolist(), strict=True)):
-        largest, longest, total, count = (
-            max(largest, size),
-            max(longest, length),
-            total + size,
-            at + 1 - start,
-        )
-        is_full = (
-            count * largest > min(most, 2 * total + _FREE_PADDING)
-            or count * longest > 2 * _TASK_VALUES
-        )
-        if is_full and at > start:
+        largest, longest, total = max(largest, size), max(longest, length), total + size
+        count = at + 1 - start
+        has_room = count * largest <= min(most, 2 * total + _FREE_PADDING)
+        if count > 1 and not (has_room and count * longest <= 2 * _TASK_VALUES):
             yield slice(start, at)
             start, largest, longest, total = at, size, length, size
     if len(sizes):

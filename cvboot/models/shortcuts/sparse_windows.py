@@ -118,5 +118,5 @@ class SparseBasis(LocalBasis):
             white = x @ self.to_white[:, :-1, :-1]
             return found.leverages(white.reshape(-1, self.width).T).reshape(shape)
 
-        rss, summed, ok = (each.reshape(shape) for each in (pivots[-1], summed, ok))
-        return Solution(solved.T.reshape(*shape, self.width), rss, summed, ok, leverages)
+        coefficients, rss = solved.T.reshape(*shape, self.width), pivots[-1].reshape(shape)
+        return Solution(coefficients, rss, summed.reshape(shape), np.reshape(ok, shape), leverages)

@@ -49,21 +49,16 @@ class Windows:
         gaps = np.append(0, np.diff(origins.steps))
         distinct = np.unique(gaps[1:]) if order == 1 else np.ones(1, np.intp)
         rows = [np.flatnonzero(gaps == gap) for gap in distinct]
-        filled = (
-            Holes.of(origins.steps, order)
-            if order > 1 and origins.seen[-1] > origins.steps[0] + origins.high[-1]
-            else None
-        )
+        has_holes = origins.seen[-1] > origins.steps[0] + origins.high[-1]
+        filled = Holes.of(origins.steps, order) if order > 1 and has_holes else None
         return cls(design, order, origins, gaps, distinct, rows, filled, pattern)
 
     @property
     def values_per_origin(self) -> int:
         columns, origins = self.design.width + 1, self.origins
         entries = len(self.pattern.left) if self.pattern else columns**2
-        summed = len(self.distinct) * entries * (self.order + 1) ** 2
-        return summed + (
-            self.holes.values_per_window(origins.low, origins.high, columns) if self.holes else 0
-        )
+        of_holes = self.holes and self.holes.values_per_window(origins.low, origins.high, columns)
+        return len(self.distinct) * entries * (self.order + 1) ** 2 + (of_holes or 0)
 
     def suitable(self) -> Bools:
         """The origins with enough rows and, if they have a hole, twice the order in steps."""
@@ -127,8 +122,8 @@ class LocalBasis:
         """For (segments, origins)."""
         width, origins = windows.design.width, windows.origins
         low, high = origins.low[which[:, :1]], origins.high[which[:, :1]]
-        # Newest first, so that a constant column is centred on a row that later windows share.
         basis: Basis
+        # Newest first, so that a constant column is centred on a row that later windows share.
         if windows.design.is_learned:
             # The basis may serve only this window, so a pass over it all would double the work.
             count = _SAMPLE_ROWS * (width + 1)
@@ -287,10 +282,8 @@ class LocalBasis:
     ) -> tuple[Floats, Floats]:
         """The residuals of each window's last rows, newest first; and their slopes in β."""
         low, high = self.windows.origins.low[which], self.windows.origins.high[which]
-        errors, slopes = (
-            np.empty((*which.shape, count)),
-            np.empty((*which.shape, count, self.width)),
-        )
+        errors = np.empty((*which.shape, count))
+        slopes = np.empty((*errors.shape, self.width))
         for lag in range(count):
             block = self.basis.fit_block(np.maximum(high - 1 - lag, low))
             errors[..., lag] = block[-1] - np.einsum("j...,...j->...", block[:-1], coefficients)
@@ -306,10 +299,8 @@ class LocalBasis:
             for at in map(tuple, np.argwhere(sure & (origins.steps[high - order] < seen - order)))
         }
         rows = max([order, *(own.shape[1] for own, _ in at_holes.values())])
-        weights, covariance = (
-            np.tile(np.eye(order, rows), (*which.shape, 1, 1)),
-            np.zeros((*ar.shape, order)),
-        )
+        weights = np.tile(np.eye(order, rows), (*which.shape, 1, 1))
+        covariance = np.zeros((*ar.shape, order))
         for at, (own, unexplained) in at_holes.items():
             weights[at][:, : own.shape[1]], covariance[at] = own[:, ::-1], unexplained
         return weights, covariance
