@@ -1,20 +1,22 @@
 """A GLM on some columns of a design, and what to do where its likelihood has no maximum."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from cvboot import parallel
 from cvboot.arrays import Floats, Ints, Rows
 from cvboot.errors import NotEstimable
 from cvboot.formula.cells import CategoryCells
 from cvboot.formula.columns import INTERCEPT, term_name
-from cvboot.formula.design import Basis
+from cvboot.formula.design import Basis, pieces
 from cvboot.formula.response import Response
-from cvboot.models import statsmodels_fits
+from cvboot.models import statsmodels_fits, tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit
-from cvboot.models.linalg import qr_r
+from cvboot.models.linalg import is_near_singular, qr_r, unit_diagonal
 from cvboot.models.newton import Likelihood, Maxima
 from cvboot.models.r_factor import RFactor, factorise
 from cvboot.phrases import listing
@@ -24,28 +26,33 @@ SEPARATION_HINT = (
 )
 # At a maximum, a further Newton step moves no η by more than this share of 1 + |η|.
 _AT_MAXIMUM = 1e-6
+# A mean this near to its limit has no pull, even on a far row.
+_AT_LIMIT = 1e-30
+# Newton's method takes about six steps where all is well.
+_MOST_PLAIN_STEPS = 25
 # Clearing a term of blame for separation takes a fit, and only improves a message.
 _MOST_SEARCHES = 12
 
 
-def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily) -> Fit:
+def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily, from_rows: bool) -> Fit:
     """Rows of a category that has only one outcome are left out.
 
     Its coefficient would run to infinity and fit them exactly, so the others' maximum is the
-    likelihood's own limit.
+    likelihood's own limit. Without `from_rows`, statsmodels gets the rows only if plain Newton
+    steps find no clear maximum.
     """
     basis, whole_rank = factor.basis, factor.rank(columns)
     if basis.design.formula.has_intercept:
         refuse_one_outcome(family, basis.response[factor.rows])
     pure = _pure_categories(basis, factor.rows, columns, family)
-    rank = factorise(basis, pure.other_rows).rank(columns) if pure.names else whole_rank
+    used = factorise(basis, pure.other_rows) if pure.names else factor
+    rank = used.rank(columns) if pure.names else whole_rank
     if not len(rank.kept):
         raise NotEstimable("it has no terms")
-    x = basis.predict_block(pure.other_rows)[rank.kept].T
-    response = basis.response[pure.other_rows]
+    peak = None if from_rows else _peak_by_blocks(used, rank.kept, family)
+    peak = peak or _peak_from_rows(used, rank.kept, family)
     coefficients = np.zeros(basis.design.width)
-    coefficients[rank.kept], r_inverse = _maximum(x, response, family, basis, rank.kept)
-    linear = x @ coefficients[rank.kept] + response.offset_at()
+    coefficients[rank.kept] = peak.coefficients
     return Fit(
         basis,
         factor.n,
@@ -53,8 +60,8 @@ def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily) -> Fit:
         coefficients,
         rank.null,
         family,
-        rss=-2 * float(response.weighted(family.log_kernel(response.values, linear)).sum()),
-        r_inverse=r_inverse,
+        rss=-2 * peak.log_kernel,
+        r_inverse=peak.r_inverse,
         aliased=whole_rank.dropped.tolist(),
         pure_categories=pure.names,
         unbounded=np.setdiff1d(whole_rank.kept, rank.kept).tolist(),
@@ -101,6 +108,68 @@ def _in_pure_cell(cells: CategoryCells, rows: Rows, sides: Floats) -> Ints:
     return np.asarray((np.abs(np.bincount(codes, sides[rows])) == np.bincount(codes))[codes])
 
 
+class _Peak(NamedTuple):
+    coefficients: Floats
+    # Of the information matrix there.
+    r_inverse: Floats
+    log_kernel: float
+
+
+def _peak_from_rows(factor: RFactor, columns: Ints, family: GlmFamily) -> _Peak:
+    basis, response = factor.basis, factor.basis.response[factor.rows]
+    x = basis.predict_block(factor.rows)[columns].T
+    coefficients, r_inverse = _maximum(x, response, family, basis, columns)
+    kernels = family.log_kernel(response.values, x @ coefficients + response.offset_at())
+    return _Peak(coefficients, r_inverse, float(response.weighted(kernels).sum()))
+
+
+def _peak_by_blocks(factor: RFactor, columns: Ints, family: GlmFamily) -> _Peak | None:
+    """By plain Newton steps, a block of rows at a time; None unless they reach a clear maximum.
+
+    Each step sums over Q = XR⁻¹, with the R of the step before. So the information matrix is near
+    the identity, and loses no digits however alike the columns are.
+    """
+    basis, blocks = factor.basis, pieces(factor.rows, factor.basis)
+    mean = float(basis.response.values[factor.rows].mean())
+    # With a row for every column of the design, so that no block need be cut down.
+    coefficients, step = np.zeros((2, basis.design.width))
+    r_inverse = np.zeros((basis.design.width, len(columns)))
+    r_inverse[columns] = factor.inverse(columns)
+
+    def sums(count: int, rows: Rows) -> tuple[Floats, Floats, float, bool]:
+        """A block's information, gradient and log kernel, and whether the last step was nil."""
+        x, response = basis.predict_block(rows), basis.response[rows]
+        with np.errstate(all="ignore"):
+            fitted = coefficients @ x + response.offset_at()
+            # The first step is from values of η that no coefficients need give.
+            linear = fitted if count else _start_links(response.values, mean, family)
+            scores, weights = map(
+                response.weighted, family.score_and_information(response.values, linear)
+            )
+            is_settled = count > 1 and _is_nil(step @ x, linear)
+            kernels = family.log_kernel(response.values, linear) if is_settled else np.zeros(1)
+            q = r_inverse.T @ x
+            gradient = q @ (scores + weights * (linear - fitted))
+            q *= np.sqrt(weights)
+            return q @ q.T, gradient, float(response.weighted(kernels).sum()), is_settled
+
+    for count in range(_MOST_PLAIN_STEPS):
+        parts = parallel.in_threads(partial(sums, count), blocks)
+        grams, gradients, kernels, are_settled = zip(*parts, strict=True)
+        information = np.asarray(sum(grams))
+        if is_near_singular(unit_diagonal(information), tolerances.ITERATION):
+            return None
+        whitening = np.linalg.inv(np.linalg.cholesky(information).T)
+        r_inverse = r_inverse @ whitening
+        step = r_inverse @ (sum(gradients) @ whitening)
+        coefficients = coefficients + step
+        if not _is_informed(r_inverse):
+            return None
+        if all(are_settled):
+            return _Peak(coefficients[columns], r_inverse[columns], sum(kernels))
+    return None
+
+
 def _maximum(
     x: Floats, response: Response, family: GlmFamily, basis: Basis, columns: Ints
 ) -> tuple[Floats, Floats]:
@@ -117,14 +186,23 @@ def _maximum(
         start, own = _search(x, response, family)
         if own.separated[0]:
             raise separation(family, _separating_terms(x, response, family, basis, columns))
-        if own.found[0]:
-            # A mean that has rounded to its limit adds nothing, and is 0/0 to statsmodels.
-            means = family.mean(x @ start + response.offset_at())
-            rows = np.flatnonzero((family.variance(means) > 0) | (means != response.values))
-            coefficients, converged = statsmodels_fits.glm(x[rows], response[rows], family, start)
-            if converged and np.isfinite(coefficients).all():
-                return coefficients, _curvature(x, response, family, coefficients)[0]
+        if own.found[0] and (polished := _from_near(x, response, family, start)) is not None:
+            return polished, _curvature(x, response, family, polished)[0]
     raise NotEstimable("the fit did not converge")
+
+
+def _from_near(x: Floats, response: Response, family: GlmFamily, start: Floats) -> Floats | None:
+    """statsmodels' coefficients from a `start` at the maximum; None if it does not converge."""
+    # A mean at its limit adds nothing, and is 0/0 to statsmodels.
+    means = family.mean(x @ start + response.offset_at())
+    pulls = np.maximum(family.variance(means), np.abs(means - response.values))
+    rows = np.flatnonzero(pulls > _AT_LIMIT)
+    # It waits for the coefficients to stop changing, which those of alike columns never do.
+    r_inverse, _ = _curvature(x, response, family, start)
+    effects, converged = statsmodels_fits.glm(
+        x[rows] @ r_inverse, response[rows], family, np.linalg.solve(r_inverse, start)
+    )
+    return r_inverse @ effects if converged and np.isfinite(effects).all() else None
 
 
 def _search(x: Floats, response: Response, family: GlmFamily) -> tuple[Floats, Maxima]:
@@ -138,10 +216,14 @@ def _search(x: Floats, response: Response, family: GlmFamily) -> tuple[Floats, M
 
 
 def _start(x: Floats, response: Response, family: GlmFamily) -> Floats:
-    """Least squares on the link of values half way to their mean, which keeps the link finite."""
     y = response.values
-    targets = np.nan_to_num(family.link((y + y.mean()) / 2), posinf=20, neginf=-20)
-    return np.asarray(np.linalg.lstsq(x.T @ x, x.T @ (targets - response.offset_at()))[0])
+    targets = _start_links(y, float(y.mean()), family) - response.offset_at()
+    return np.asarray(np.linalg.lstsq(x.T @ x, x.T @ targets)[0])
+
+
+def _start_links(y: Floats, mean: float, family: GlmFamily) -> Floats:
+    """The link of values half way to their mean, which keeps it finite."""
+    return np.nan_to_num(family.link((y + mean) / 2), posinf=20, neginf=-20)
 
 
 def _curvature(
@@ -161,11 +243,16 @@ def _curvature(
         return np.eye(len(r)), False
     r_inverse = np.linalg.inv(r)
     changes = x @ (r_inverse @ (r_inverse.T @ (scores @ x)))
-    # Once a mean has rounded to its limit, its row no longer pulls, and a step can look nil.
-    is_informed = np.abs(r_inverse).max() < 1e6
-    return r_inverse, bool(
-        is_informed and (np.abs(changes) < _AT_MAXIMUM * (1 + np.abs(linear))).all()
-    )
+    return r_inverse, _is_informed(r_inverse) and _is_nil(changes, linear)
+
+
+def _is_nil(changes: Floats, linear: Floats) -> bool:
+    return bool((np.abs(changes) < _AT_MAXIMUM * (1 + np.abs(linear))).all())
+
+
+def _is_informed(r_inverse: Floats) -> bool:
+    """Once a mean has rounded to its limit, its row no longer pulls, and a step can look nil."""
+    return bool(np.abs(r_inverse).max() < 1e6)
 
 
 def _separating_terms(

@@ -1,5 +1,6 @@
 """How a design is fitted, learning everything from the training rows alone."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from cvboot.splits.folds import Folds
 
 # A fit, or why there is none.
 Attempt = Fit | NotEstimable
+# Up to so many levels, columns cost no more than sums by level.
+_MOST_DUMMIES = 30
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,11 @@ class ModelSpec:
         return Mixing.WITHIN_TERMS if self.select else Mixing.ANY
 
     @property
+    def most_dummies(self) -> float:
+        """A factor of more levels is absorbed."""
+        return _MOST_DUMMIES if self.is_plain_least_squares and self.ar is None else math.inf
+
+    @property
     def details(self) -> list[str]:
         """What sets it apart from least squares, in words."""
         details = [] if self.family.is_least_squares else [f"{self.family.name} GLM"]
@@ -110,7 +118,7 @@ class ModelSpec:
     def fit_columns(self, factor: RFactor, columns: Ints, from_rows: bool) -> Fit:
         """Without selection or a penalty. `from_rows` is as for `fit_least_squares`."""
         if isinstance(self.family, GlmFamily):
-            return fit_glm(factor, columns, self.family)
+            return fit_glm(factor, columns, self.family, from_rows)
         fit = least_squares.fit_least_squares(factor, columns, from_rows)
         if self.ar is None:
             return fit

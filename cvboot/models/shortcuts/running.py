@@ -14,9 +14,9 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
+from cvboot.formula.design import block_rows
 from cvboot.formula.learned import window_classes
 from cvboot.models.ar.forecast import OriginFits
-from cvboot.models.r_factor import block_rows
 from cvboot.models.shortcuts.sparse_windows import SparseBasis
 from cvboot.models.shortcuts.windows import LocalBasis, Windows
 from cvboot.models.sparse_grams import outer_products

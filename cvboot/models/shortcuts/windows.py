@@ -9,7 +9,7 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.formula.design import Basis, Design
+from cvboot.formula.design import Basis, Design, block_rows
 from cvboot.formula.window_basis import WindowBasis
 from cvboot.models import tolerances
 from cvboot.models.ar import first_order, higher_order, holes
@@ -18,7 +18,6 @@ from cvboot.models.ar.forecast import OriginFits, state_weights
 from cvboot.models.ar.higher_order import HigherOrderSums
 from cvboot.models.ar.holes import Holes
 from cvboot.models.linalg import is_exact, qr_r, quadratic_form, response_size, solve_grams
-from cvboot.models.r_factor import block_rows
 from cvboot.models.sparse_grams import Pattern
 from cvboot.splits.origins import Origins
 
