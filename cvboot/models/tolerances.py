@@ -22,6 +22,8 @@ CHOLESKY = 1e-4
 DOWNDATE = 1e-6
 # Running sums keep 9 digits, which is still more than the search for ρ does.
 RUNNING_SUMS = 1e-7
+# Sparse elimination sees only pivots, which can be a hundred times the least eigenvalue.
+PIVOT = 1e-5
 # A replicate needs few digits, as its Monte Carlo error is far larger.
 RESAMPLE = 1e-8
 # A GLM's fold that keeps less of the information in some direction is near to separation.
@@ -30,6 +32,8 @@ INFORMATION = 1e-4
 ITERATION = 1e-12
 # An eigenvalue under this is zero, where a lost category says that one should be.
 NULL = 1e-13
+# The same for a pivot, which gathers the rounding of all the levels before it.
+LOST_LEVEL = 1e-11
 
 # An iterated replicate stops about this share of its standard error short. Chance moves the end of
 # an interval from 10,000 resamples some 30 times as far, and these errors mostly cancel.
