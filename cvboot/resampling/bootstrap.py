@@ -247,7 +247,7 @@ class Bootstrap:
             message = f"Resamples times statistics is more than {limits.REPLICATE_VALUES:,}."
             raise UsageError("limit", message, "lower -B.")
         choice = Choice(plan, resampler)
-        source = _fastest(resampler, choice.studentized)
+        source = _fastest(resampler, choice.studentized, plan.resamples)
         on_data = source.on_data(choice.studentized)
         # A GLM's category with only one outcome has no coefficient, which a warning says.
         may_lack = (
@@ -280,15 +280,14 @@ class Bootstrap:
         return with_details(f"{scheme.title} bootstrap", details)
 
 
-def _fastest(resampler: Resampler, studentized: Studentized) -> Resampler:
+def _fastest(resampler: Resampler, studentized: Studentized, resamples: int) -> Resampler:
     """One whose replicates have the same distribution, for no more work than they need."""
     resampler = on_distinct_rows(resampler) or resampler
     if resampler.estimator is None or studentized.model:
         return resampler
     estimator = replace(resampler.estimator, gives_se=False)
-    is_dense = estimator.regression.levels is None
-    if isinstance(resampler.scheme, Pairs) and isinstance(estimator, RowEstimator) and is_dense:
-        return replace(resampler, estimator=iterated(estimator))
+    if isinstance(resampler.scheme, Pairs) and isinstance(estimator, RowEstimator):
+        return replace(resampler, estimator=iterated(estimator, resamples))
     return replace(resampler, estimator=estimator)
 
 

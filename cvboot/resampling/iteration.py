@@ -9,7 +9,7 @@ singular. With any of those, a step is M⁻¹QᵀC e(δ), where M has them as of
 the others once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,8 @@ from cvboot.splits.units import Units
 # With fewer rows, or for least squares fewer columns, Gram matrices cost as little.
 _FEWEST_ROWS = 5_000
 _FEWEST_COLUMNS = 20
+# Resamples times rows times columns. Up to here, exact replicates take a few seconds at most.
+_LEAST_WORK = 2 * 10**8
 _MOST_HEAVY_SHARE = 0.25
 _MOST_STEPS = 20
 # An iteration whose steps shrink more slowly than this is given up.
@@ -38,9 +40,11 @@ _SLOWEST_RATE = 0.8
 _CACHED_VALUES = 2**17
 
 
-def iterated(direct: RowEstimator) -> Estimator[RowDraw]:
-    """For resamples of independent units that need no SEs: the faster way to the same values."""
+def iterated(direct: RowEstimator, resamples: int) -> Estimator[RowDraw]:
+    """For resamples of independent units that need no SEs: `direct`, unless that is slow."""
     regression, units = direct.regression, direct.units
+    if regression.levels or resamples * units.n_rows * regression.width < _LEAST_WORK:
+        return direct
     if regression.spec.refit or units.n_rows < _FEWEST_ROWS or units.copies is not None:
         return direct
     is_narrow = regression.width * len(units) < _FEWEST_COLUMNS * units.n_rows
@@ -66,7 +70,9 @@ class Iteration(Estimator[RowDraw]):
         return self.direct.resampled(draw)
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
-        raise NotImplementedError("Each resample's SEs need its Gram matrix.")
+        """They need each resample's Gram matrix."""
+        exact = replace(self.direct, gives_se=True)
+        return exact.standard_errors(draw, exact.shortcut(draw))
 
     def at_once(self, draw: RowDraw) -> int:
         return 2**22 // self.regression.width**2 if len(self.heavy) else len(draw)

@@ -18,7 +18,7 @@ LINEAR = "'y ~ x + z + arm'"
 def iterated(options, data):
     """The replicates, and how many batches were iterated."""
     with (
-        mock.patch.multiple(iteration, _FEWEST_ROWS=0, _FEWEST_COLUMNS=0),
+        mock.patch.multiple(iteration, _FEWEST_ROWS=0, _FEWEST_COLUMNS=0, _LEAST_WORK=0),
         mock.patch.object(
             Iteration, "shortcut", autospec=True, side_effect=Iteration.shortcut
         ) as spy,
@@ -63,3 +63,8 @@ def test_iteration_and_gram_matrices_agree(options, columns):
 )
 def test_what_iteration_cannot_vouch_for_is_solved_exactly(options, columns):
     assert not iterated(options, DATA.assign(**columns))[1]
+
+
+def test_a_job_that_is_quick_without_iteration_is_solved_exactly():
+    with mock.patch.object(Iteration, "shortcut", side_effect=AssertionError):
+        assert len(replicates(f"bootstrap - {LOGISTIC} -B 20", mixed_data(n=6000))) == 20
