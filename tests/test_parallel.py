@@ -26,7 +26,9 @@ RUNS = {
         DATA, "y ~ x + z + w", penalty="lasso", folds=3, **more
     ),
     "the nested choice": lambda **more: cvboot.cv(DATA, "y ~ x", degree="1-3", nested=True, **more),
-    "forecasts": lambda **more: cvboot.lfo(ar_series(n=40), "y ~ ns(x, 2)", horizon=2, **more),
+    "forecasts": lambda **more: cvboot.lfo(
+        ar_series(n=30), "y ~ ns(x, 2)", horizon=2, refit=True, **more
+    ),
     "resamples": lambda **more: cvboot.bootstrap(DATA, "y ~ x", resamples=60, refit=True, **more),
 }
 

@@ -4,6 +4,8 @@ By the Frisch-Waugh-Lovell theorem, least squares on what is left has the same s
 as with a dummy for each level. A level's own constant is then the mean of its y - Xβ.
 """
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,13 +69,15 @@ def term_to_absorb(
     formula: Formula, categories: Mapping[Node, Categories], most_dummies: float
 ) -> int | None:
     """The categorical term with the most levels, if those are more than `most_dummies`."""
+    if math.prod(len(labels.levels) for labels in categories.values()) <= most_dummies:
+        return None
+    uses = Counter(factor.node for term in formula.terms for factor in term)
     chosen, margins = None, term_margins(formula, categories)
     for at, term in enumerate(formula.terms):
-        nodes = {factor.node for factor in term}
-        others = {f.node for other in formula.terms if other is not term for f in other}
         is_fixed = all(is_categorical(f, categories) and not is_learned(f.node) for f in term)
+        is_apart = all(uses[factor.node] == 1 for factor in term)
         has_plain_contrasts = len(term) == 1 and (formula.has_intercept or not margins[at])
-        if not is_fixed or nodes & others or (formula.is_listed(at) and not has_plain_contrasts):
+        if not (is_fixed and is_apart and (has_plain_contrasts or not formula.is_listed(at))):
             continue
         cells = CategoryCells.of({factor.name: categories[factor.node] for factor in term})
         identifier = max(limits.DESIGN_COLUMNS, _IDENTIFIER_SHARE * len(cells.codes))

@@ -1,7 +1,4 @@
-"""A formula on a frame: its columns, and their numbers in a basis that is safe to solve.
-
-A `Basis` builds any block of the matrix's rows on demand, so that large data need not hold it.
-"""
+"""A formula on a frame: its categories, and the columns that its terms stand for."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -10,18 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from cvboot import parallel
-from cvboot.arrays import EVERY_ROW, Floats, Ints, Rows
+from cvboot.arrays import EVERY_ROW, Floats, Rows
 from cvboot.data.categories import Categories, Column
 from cvboot.errors import NotEstimable
 from cvboot.formula import centring, learned
-from cvboot.formula.absorbed import AbsorbedFactor, LevelSums, term_to_absorb
+from cvboot.formula.absorbed import AbsorbedFactor, term_to_absorb
 from cvboot.formula.algebra import Term
 from cvboot.formula.cells import CategoryCells
 from cvboot.formula.centring import Mixing, Recipe
 from cvboot.formula.columns import DesignColumn, Variable, design_columns, is_categorical, term_name
 from cvboot.formula.frame import Frame
-from cvboot.formula.polynomials import FEW_VALUES, Polynomials
 from cvboot.formula.response import Response, offset_of
 from cvboot.formula.syntax import LOGICAL, Node
 from cvboot.formula.terms import Formula
@@ -98,7 +93,7 @@ class Design:
         design = replace(
             self, frame=frame, response=response, categories=categories, absorbed=absorbed
         )
-        return design._recoded(slice(len(self)))
+        return design.recoded(slice(len(self)))
 
     @cached_property
     def names(self) -> list[str]:
@@ -174,7 +169,8 @@ class Design:
         return centring.plan(self.columns, counts, self.mixing, self.absorbed is not None)
 
     @cached_property
-    def _degrees(self) -> dict[Variable, int]:
+    def degrees(self) -> dict[Variable, int]:
+        """Of the orthogonal polynomials that each variable needs."""
         degrees: dict[Variable, int] = {}
         for power in (power for recipe in self.plan[0] for power in recipe.powers):
             degrees[power.variable] = max(degrees.get(power.variable, 1), power.orthogonal)
@@ -186,7 +182,7 @@ class Design:
         recipes = enumerate(self.plan[0])
         return {at: r.powers[0].variable for at, r in recipes if r.is_straight and not r.levels}
 
-    def _recoded(self, train: Rows) -> "Design":
+    def recoded(self, train: Rows) -> "Design":
         """With the categories that impute() and lump() give, having seen the `train` rows."""
         recoded = {}
         for node, own in self.categories.items():
@@ -195,28 +191,6 @@ class Design:
                 if (recoded[node].codes[train] < 0).any():
                     raise NotEstimable(f"{node.text} has no category for some rows")
         return replace(self, categories={**self.categories, **recoded}) if recoded else self
-
-    def learn(self, train: Rows) -> "Basis":
-        """Knots, centres and scales from the `train` rows.
-
-        Unless the design is learned, `train` may be (samples, rows), for one basis per sample.
-        """
-        nodes = {variable.node for variable in self._degrees}
-        arrays = {node: learned.learn(node, self.frame, train) for node in nodes}
-        values = {variable: arrays[variable.node][variable.part] for variable in self._degrees}
-        curved = {v: d for v, d in self._degrees.items() if d > 1}
-        straight = [v for v, d in self._degrees.items() if d == 1]
-        lines = Polynomials.learn_lines([values[v] for v in straight], train)
-        polynomials = dict(zip(straight, lines, strict=True))
-        polynomials |= {v: Polynomials.learn(values[v][train], d) for v, d in curved.items()}
-        y = self.response.values[train]
-        y = y if self.response.offset is None else y - self.response.offset[train]
-        centre = Polynomials.learn(y, 1).centre
-        spans_constant = self.plan[1] is not None
-        basis = Basis(
-            self._recoded(train), self.response, values, polynomials, centre * spans_constant
-        )
-        return basis.trained_on(train)
 
 
 def _categories(formula: Formula, frame: Frame) -> dict[Node, Categories]:
@@ -235,183 +209,3 @@ def _categories(formula: Formula, frame: Frame) -> dict[Node, Categories]:
 
 def _is_lumped(node: Node) -> bool:
     return has_call(node, "lump")
-
-
-@dataclass(frozen=True)
-class Basis:
-    """Working columns: centred and scaled, with the same leading spans as the plain ones.
-
-    Where a factor is absorbed, they and the response are less their training means by level.
-    """
-
-    design: Design
-    # The design's own, except in a resample.
-    response: Response
-    values: Mapping[Variable, Floats]
-    polynomials: Mapping[Variable, Polynomials]
-    # Subtracted from the response; zero unless the model spans a constant.
-    centre: Floats
-    # Where a factor is absorbed: the sums by level, and any of their rows that no longer train.
-    all_level_sums: LevelSums | None = None
-    withheld: Ints | None = None
-
-    def trained_on(self, rows: Rows) -> "Basis":
-        """With the means of any absorbed levels over these rows."""
-        if self.design.absorbed is None:
-            return self
-        return replace(self, all_level_sums=self._sum_by_level(rows), withheld=None)
-
-    def without(self, rows: Ints) -> "Basis":
-        """The same, with those means worked out on first use, and without some of their rows."""
-        return self if self.design.absorbed is None else replace(self, withheld=rows)
-
-    @cached_property
-    def levels(self) -> LevelSums:
-        assert self.all_level_sums is not None
-        if self.withheld is None:
-            return self.all_level_sums
-        return self.all_level_sums - self._sum_by_level(self.withheld)
-
-    @property
-    def n_absorbed(self) -> int:
-        """The levels that have a training row."""
-        return int(np.count_nonzero(self.levels.counts)) if self.design.absorbed else 0
-
-    def _sum_by_level(self, rows: Rows) -> LevelSums:
-        absorbed, weights = self.design.absorbed, self.response.weights
-        assert absorbed is not None
-        sums = LevelSums.zeros(self.design.width + 1, absorbed.n_levels)
-        for piece in pieces(rows, self):
-            own = None if weights is None else weights[piece]
-            sums.add(absorbed.codes[piece], own, self._whole_block(piece))
-        return sums
-
-    def offset_at(self, rows: Rows) -> Floats | float:
-        """The response's own, plus any absorbed level's mean."""
-        offset, absorbed = self.response.offset_at(rows), self.design.absorbed
-        return offset + self.levels.means[-1, absorbed.codes[rows]] if absorbed else offset
-
-    def level_leverages(self, rows: Rows) -> Floats | float:
-        """What an absorbed level's mean adds to x(XᵀWX)⁻¹xᵀ."""
-        absorbed = self.design.absorbed
-        return self.levels.inverse_weights[absorbed.codes[rows]] if absorbed else 0.0
-
-    def fit_block(self, rows: Rows) -> Floats:
-        """√w·[X, y - offset - centre] at `rows`, shaped (width + 1, *rows.shape).
-
-        Least squares on these is weighted least squares, so no fit or shortcut need know more.
-        """
-        block = self._within_levels(self._whole_block(rows), rows)
-        if self.response.weights is not None:
-            block *= np.sqrt(self.response.weights[rows])
-        return block
-
-    def _whole_block(self, rows: Rows) -> Floats:
-        y = self.response.values[rows]
-        block = np.empty((self.design.width + 1, *y.shape))
-        np.subtract(y, self.centre, out=block[-1])
-        if self.response.offset is not None:
-            block[-1] -= self.response.offset[rows]
-        self._fill_columns(block[:-1], rows)
-        return block
-
-    def _within_levels(self, block: Floats, rows: Rows) -> Floats:
-        if absorbed := self.design.absorbed:
-            block -= self.levels.means[: len(block)].take(absorbed.codes[rows], axis=1)
-        return block
-
-    def predict_block(self, rows: Rows) -> Floats:
-        """X at `rows`, shaped (width, *rows.shape)."""
-        shape = self.response.values[rows].shape if isinstance(rows, slice) else rows.shape
-        block = np.empty((self.design.width, *shape))
-        self._fill_columns(block, rows)
-        return self._within_levels(block, rows)
-
-    def _fill_columns(self, block: Floats, rows: Rows) -> None:
-        codes = {node: labels.codes[rows] for node, labels in self.design.categories.items()}
-        families: dict[Variable, list[Floats]] = {}
-        with np.errstate(over="ignore", invalid="ignore"):
-            filled = self._fill_straight(block, rows)
-            for at, (column, recipe) in enumerate(zip(block, self.design.plan[0], strict=True)):
-                if at in filled:
-                    continue
-                self._fill(column, recipe, rows, families)
-                for node, code in recipe.levels:
-                    np.multiply(column, codes[node] == code, out=column)
-
-    def _fill_straight(self, block: Floats, rows: Rows) -> Collection[int]:
-        """With few rows, fill all the straight columns at once. Gives the positions filled."""
-        straight = self.design.straight_columns
-        if not straight or len(self.design) > FEW_VALUES or block.ndim > 2:
-            return ()
-        block[list(straight)] = self._straight_block[:, rows]
-        return straight
-
-    @cached_property
-    def _straight_block(self) -> Floats:
-        variables = self.design.straight_columns.values()
-        lines = [self.polynomials[variable] for variable in variables]
-        centres, spreads = np.array([p.centre for p in lines]), np.array([p.spread for p in lines])
-        return Polynomials(centres, spreads).linear(np.array([self.values[v] for v in variables]))
-
-    def _fill(
-        self, column: Floats, recipe: Recipe, rows: Rows, families: dict[Variable, list[Floats]]
-    ) -> None:
-        if recipe.is_straight:
-            # The commonest column by far, written without a temporary.
-            variable = recipe.powers[0].variable
-            self.polynomials[variable].linear(self.values[variable][rows], out=column)
-            return
-        column[...] = 1
-        for variable, raw, orthogonal in recipe.powers:
-            polynomials = self.polynomials[variable]
-            if raw:
-                column *= (self.values[variable][rows] / polynomials.size) ** raw
-            if orthogonal:
-                if variable not in families:
-                    families[variable] = polynomials.at(self.values[variable][rows])
-                column *= families[variable][orthogonal]
-
-    @cached_property
-    def to_plain(self) -> Floats:
-        """The matrix, after any sample axis, from working coefficients to the plain ones."""
-        width, absorbed = self.design.width, self.design.absorbed
-        matrix = np.zeros((*self.centre.shape[:-1], width + bool(absorbed), width))
-        with np.errstate(all="ignore"):
-            tables = {variable: each.coefficients() for variable, each in self.polynomials.items()}
-            for at, recipe in enumerate(self.design.plan[0]):
-                for exponents, weights in recipe.pieces:
-                    factor = math.prod(
-                        tables[v][orthogonal, k] / self.polynomials[v].size[..., 0] ** raw
-                        for (v, raw, orthogonal), k in zip(recipe.powers, exponents, strict=True)
-                    )
-                    for position, weight in weights.items():
-                        matrix[..., position, at] += weight * factor
-        if absorbed is None:
-            return matrix
-        # The last row is what the working columns add to every level's constant.
-        of_levels = matrix[-1] - self.levels.means[:-1, :-1].T
-        return np.vstack([matrix[:-1], absorbed.contrasts(of_levels)])
-
-    @cached_property
-    def plain_constant(self) -> Floats:
-        """What the centre of the response adds to the plain coefficients."""
-        constant = np.zeros(self.design.width)
-        if absorbed := self.design.absorbed:
-            return np.append(constant, absorbed.contrasts(self.centre + self.levels.means[-1, :-1]))
-        constant[list(self.design.plan[1] or {})] = 1
-        return np.asarray(self.centre * constant)
-
-
-def block_rows(width: int) -> int:
-    """Enough rows for NumPy's overhead not to count, and few enough to stay in cache."""
-    return max(2**19 // (width + 8), 4 * width)
-
-
-def pieces(rows: Rows, basis: Basis) -> list[Rows]:
-    """The rows, cut into blocks."""
-    size = block_rows(basis.design.width)
-    if isinstance(rows, slice):
-        start, stop, _ = rows.indices(len(basis.design))
-        return [slice(start + s.start, start + s.stop) for s in parallel.spans(stop - start, size)]
-    return [rows[span] for span in parallel.spans(len(rows), size)]

@@ -9,7 +9,8 @@ from cvboot.arrays import Bools, Floats, Ints, Rows
 from cvboot.data.categories import Categories
 from cvboot.errors import attempt
 from cvboot.formula import learned
-from cvboot.formula.design import Basis, Design
+from cvboot.formula.basis import Basis, learn_basis
+from cvboot.formula.design import Design
 from cvboot.formula.frame import Frame
 from cvboot.formula.syntax import Node
 from cvboot.formula.variables import BASES, is_learned
@@ -50,7 +51,7 @@ class WindowBasis(Basis):
                 values[node] = found if node.is_call(*BASES) else found[0]
             response.values.reshape(-1, length)[~ok] = np.nan
         stacked_design = replace(design, frame=frame, response=response, categories=categories)
-        stacked = stacked_design.learn(_stacked_rows(sample, low, length))
+        stacked = learn_basis(stacked_design, _stacked_rows(sample, low, length))
         shared = (stacked.values, stacked.polynomials, stacked.centre)
         return cls(design, design.response, *shared, stacked=stacked, low=low, length=length)
 

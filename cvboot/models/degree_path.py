@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from cvboot.arrays import EVERY_ROW
 from cvboot.errors import NotEstimable, attempt
+from cvboot.formula.basis import learn_basis
 from cvboot.formula.design import Design
 from cvboot.models.fit import Fit
 from cvboot.models.r_factor import RFactor, factorise
@@ -46,7 +47,7 @@ def fit_path(
     design: Design, degrees: Sequence[int | None], spec: ModelSpec, keeps_basis: bool = False
 ) -> DegreePath:
     """`keeps_basis` says that knots will not be learned again, so their aliasing is final."""
-    basis = attempt(design.learn, EVERY_ROW)
+    basis = attempt(learn_basis, design, EVERY_ROW)
     if isinstance(basis, NotEstimable):
         return DegreePath(design, spec, degrees, [basis] * len(degrees))
     factor = factorise(basis, EVERY_ROW)

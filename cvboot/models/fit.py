@@ -8,8 +8,9 @@ import numpy as np
 from cvboot import parallel
 from cvboot.arrays import Floats, Ints, Rows
 from cvboot.diagnostics import Diagnostic
+from cvboot.formula.basis import Basis, pieces
 from cvboot.formula.columns import term_name
-from cvboot.formula.design import Basis, Design, pieces
+from cvboot.formula.design import Design
 from cvboot.models.families import GAUSSIAN, Family
 from cvboot.models.linalg import is_estimable
 from cvboot.models.predictive import Predictive

@@ -9,9 +9,9 @@ import numpy as np
 from cvboot import parallel
 from cvboot.arrays import Floats, Ints, Rows
 from cvboot.errors import NotEstimable
+from cvboot.formula.basis import Basis, pieces
 from cvboot.formula.cells import CategoryCells
 from cvboot.formula.columns import INTERCEPT, term_name
-from cvboot.formula.design import Basis, pieces
 from cvboot.formula.response import Response
 from cvboot.models import statsmodels_fits, tolerances
 from cvboot.models.families import GlmFamily

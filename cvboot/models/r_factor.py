@@ -7,7 +7,7 @@ import numpy as np
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints, Rows
 from cvboot.errors import NotEstimable
-from cvboot.formula.design import Basis, pieces
+from cvboot.formula.basis import Basis, pieces
 from cvboot.models import linalg, tolerances
 from cvboot.models.linalg import Rank
 

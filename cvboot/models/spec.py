@@ -11,6 +11,7 @@ import numpy as np
 from cvboot import options
 from cvboot.arrays import Floats, Ints, Rows
 from cvboot.errors import NotEstimable, attempt
+from cvboot.formula.basis import learn_basis
 from cvboot.formula.centring import Mixing
 from cvboot.formula.columns import INTERCEPT
 from cvboot.formula.design import Design
@@ -111,7 +112,7 @@ class ModelSpec:
 
     def fit(self, design: Design, widths: Sequence[int], rows: Rows) -> list[Attempt]:
         """One fit to `rows` for each run of leading columns."""
-        basis = attempt(design.learn, rows)
+        basis = attempt(learn_basis, design, rows)
         if isinstance(basis, NotEstimable):
             return [basis] * len(widths)
         return self.fit_factorised(factorise(basis, rows), widths)

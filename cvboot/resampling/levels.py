@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
-from cvboot.formula.design import Basis
+from cvboot.formula.basis import Basis
 from cvboot.splits.units import Units
 
 # One of SciPy's sparse arrays, which are imported on first use.

@@ -12,6 +12,7 @@ from cvboot.data.categories import Categories, Column, number_label
 from cvboot.data.dates import as_days, compact_dates
 from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
+from cvboot.formula.basis import learn_basis
 from cvboot.formula.design import Design
 from cvboot.formula.evaluate import level_code
 from cvboot.formula.variables import has_call
@@ -49,7 +50,7 @@ def design_rows(texts: Sequence[str], design: Design, table: Table) -> tuple[Flo
 
 def added_rows(extended: Design, first: int) -> tuple[Floats, Floats]:
     """The rows from the `first` on, in the basis that those before it give; and their offsets."""
-    basis, added = extended.learn(slice(0, first)), slice(first, None)
+    basis, added = learn_basis(extended, slice(0, first)), slice(first, None)
     rows = basis.predict_block(added).T
     return rows, np.zeros(len(rows)) + basis.offset_at(added)
 

@@ -10,7 +10,8 @@ from numpy.random import Generator
 from cvboot import parallel
 from cvboot.arrays import EVERY_ROW, Bools, Floats, Ints, Rows
 from cvboot.errors import NotEstimable, attempt
-from cvboot.formula.design import Design, pieces
+from cvboot.formula.basis import learn_basis, pieces
+from cvboot.formula.design import Design
 from cvboot.models import linalg, tolerances
 from cvboot.models.families import Family, GlmFamily
 from cvboot.models.fit import Fit
@@ -36,7 +37,7 @@ def compare_coefficients(
     """
     if 2 * design.width > len(design):
         raise NotEstimable("there are too few rows for so many coefficients")
-    basis = design.learn(EVERY_ROW)
+    basis = learn_basis(design, EVERY_ROW)
     sides = [np.flatnonzero(~in_test), np.flatnonzero(in_test)]
     fitted = sides if family.is_least_squares else [_sample(rows, rng) for rows in sides]
     factors = [factorise(basis, rows) for rows in fitted]

@@ -7,6 +7,7 @@ import numpy as np
 
 from cvboot.data.series import Series
 from cvboot.errors import CvbootError, DataError, NotEstimable, caught
+from cvboot.formula.basis import learn_basis
 from cvboot.formula.design import Design
 from cvboot.formula.future_rows import FutureRows
 from cvboot.models.predictive import Predictive
@@ -84,7 +85,7 @@ class _NextSteps:
             return held.predictive[0]
         # The fit to the whole series is at hand, and the same rows teach the same basis.
         (fit,) = task.path.fitted
-        (own,) = task.predict([replace(fit, basis=design.learn(slice(fit.n)))], 0)
+        (own,) = task.predict([replace(fit, basis=learn_basis(design, slice(fit.n)))], 0)
         assert isinstance(own, Predictive)
         return own.carried_back(design.response.transform)
 

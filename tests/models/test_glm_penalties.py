@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from cvboot.arrays import EVERY_ROW
+from cvboot.formula.basis import learn_basis
 from cvboot.formula.response import Response
 from cvboot.models import glm_penalties
 from cvboot.models.families import FAMILIES
@@ -54,7 +55,7 @@ def weighted_response(family):
 
 
 def fit_to(design, response, family, penalty, alpha, folds=None):
-    factor = factorise(replace(design, response=response).learn(EVERY_ROW), EVERY_ROW)
+    factor = factorise(learn_basis(replace(design, response=response), EVERY_ROW), EVERY_ROW)
     settings = (FAMILIES[family], Penalty(penalty), alpha, folds)
     return glm_penalties.fit_penalised_glm(factor, design.width, *settings)
 

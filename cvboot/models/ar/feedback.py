@@ -7,7 +7,8 @@ import numpy as np
 
 from cvboot.arrays import Floats, Ints
 from cvboot.errors import UsageError
-from cvboot.formula.design import Basis, Design
+from cvboot.formula.basis import Basis
+from cvboot.formula.design import Design
 from cvboot.formula.differences import LagWeights, lag_weights, lagged
 from cvboot.formula.evaluate import as_numbers
 from cvboot.formula.syntax import Node

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.formula.design import Basis
+from cvboot.formula.basis import Basis
 from cvboot.models import statsmodels_fits
 from cvboot.models.ar.feedback import Feedback
 from cvboot.models.fit import Fit

@@ -13,19 +13,18 @@ matrix to QsQsᵀ, and large ones stretch their rows as `level_parts` explains.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints, Rows
-from cvboot.formula.design import Basis, block_rows
+from cvboot.formula.basis import block_rows
 from cvboot.models import tolerances
 from cvboot.models.fit import Fit
-from cvboot.models.level_parts import LevelParts
 from cvboot.models.linalg import solve_grams
 from cvboot.models.predictive import Predictive
 from cvboot.models.r_factor import RFactor
+from cvboot.models.shortcuts.level_shifts import LevelShifts
 from cvboot.splits.folds import Folds
 
 _MOST_SMALL_FOLD_ROWS = 64
@@ -66,7 +65,7 @@ def downdate(
     )
     solver = _Solver(factor, whole_fits, folds, anchors, found)
     if factor.basis.design.absorbed and not solver.is_small(int(folds.sizes.max())):
-        solver = replace(solver, shifts=_LevelShifts.of(factor.basis, folds, anchors))
+        solver = replace(solver, shifts=LevelShifts.of(factor.basis, folds, anchors))
     parallel.for_each(solver.solve, list(solver.batches()), "Folds")
     found.rss[solver.is_exact] = 0
     n_levels: Ints | int = factor.basis.n_absorbed
@@ -141,50 +140,6 @@ class _Slab:
 
 
 @dataclass(frozen=True)
-class _LevelShifts:
-    """How each fold moves the means of the absorbed levels."""
-
-    parts: LevelParts
-    # (width + 1, cells): Σ w·[X y] over the rows that are taken out, where a whole level has 0.
-    sums: Floats
-    # For each of the folds' rows, √w; 0 for an anchor.
-    roots: Floats
-
-    @classmethod
-    def of(cls, basis: Basis, folds: Folds, anchors: Bools | None) -> "_LevelShifts":
-        assert basis.design.absorbed is not None
-        weights = basis.response[folds.rows].weighted(np.ones(len(folds.rows)))
-        if anchors is not None:
-            weights[anchors] = 0
-        levels, roots = basis.design.absorbed.codes[folds.rows], np.sqrt(weights)
-        parts = LevelParts.of(folds.fold_of, levels, weights, basis.levels)
-        sums = np.zeros((basis.design.width + 1, len(parts)))
-
-        def add(positions: slice) -> None:
-            for span in parallel.spans(positions.stop - positions.start, block_rows(len(sums))):
-                at = slice(positions.start + span.start, positions.start + span.stop)
-                block = basis.fit_block(folds.rows[at]) * roots[at]
-                for own, column in zip(sums, block, strict=True):
-                    np.add.at(own, parts.cell_of[at], column)
-
-        # Whole folds go to each thread, as no two folds share a cell.
-        starts = folds.starts[[*range(0, len(folds), -(-len(folds) // 16)), -1]].tolist()
-        parallel.for_each(add, [slice(*ends) for ends in pairwise(starts)])
-        return cls(parts, sums, roots)
-
-    def stretch(self, positions: Rows) -> Floats:
-        """What to add to the `fit_block` of these of the folds' rows."""
-        cells = self.parts.cell_of[positions]
-        return self.sums.take(cells, axis=1) * (self.parts.stretch[cells] * self.roots[positions])
-
-    def falls(self, positions: Rows) -> tuple[Floats, Floats]:
-        """How far their levels' means of [X y] fall, and the leverage of the new means."""
-        cells = self.parts.cell_of[positions]
-        inverse_rest = self.parts.inverse_rest[cells]
-        return self.sums.take(cells, axis=1) * inverse_rest, inverse_rest
-
-
-@dataclass(frozen=True)
 class _Solver:
     factor: RFactor
     whole_fits: Sequence[Fit]
@@ -192,7 +147,7 @@ class _Solver:
     anchors: Bools | None
     found: _Found
     # Set where a factor is absorbed and some fold is large. All folds then count as large.
-    shifts: _LevelShifts | None = None
+    shifts: LevelShifts | None = None
 
     @property
     def width(self) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import EVERY_ROW, Floats, Ints, Rows
-from cvboot.formula.design import block_rows
+from cvboot.formula.basis import block_rows
 from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit, predict

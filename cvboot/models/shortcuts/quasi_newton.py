@@ -14,7 +14,7 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.formula.design import block_rows
+from cvboot.formula.basis import block_rows
 from cvboot.models import tolerances
 from cvboot.models.linalg import solve_grams
 from cvboot.models.shortcuts.gradients import Expansion, FittedRows

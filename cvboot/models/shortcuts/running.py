@@ -14,7 +14,7 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.formula.design import block_rows
+from cvboot.formula.basis import block_rows
 from cvboot.formula.learned import window_classes
 from cvboot.models.ar.forecast import OriginFits
 from cvboot.models.shortcuts.sparse_windows import SparseBasis

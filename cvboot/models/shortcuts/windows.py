@@ -9,7 +9,8 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.formula.design import Basis, Design, block_rows
+from cvboot.formula.basis import Basis, block_rows, learn_basis
+from cvboot.formula.design import Design
 from cvboot.formula.window_basis import WindowBasis
 from cvboot.models import tolerances
 from cvboot.models.ar import first_order, higher_order, holes
@@ -131,7 +132,7 @@ class LocalBasis:
             basis = WindowBasis.learn(windows.design, low, high, stop, rows)
         else:
             rows = np.maximum(high - 1 - np.arange((high - low).max()), low)
-            basis = windows.design.learn(rows)
+            basis = learn_basis(windows.design, rows)
         spans = parallel.spans(rows.shape[1], block_rows(width))
         blocks = (np.moveaxis(basis.fit_block(rows[:, span]), 0, -1) for span in spans)
         r = qr_r(np.concatenate(list(map(qr_r, blocks)), axis=1))

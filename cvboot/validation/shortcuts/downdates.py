@@ -7,6 +7,7 @@ import numpy as np
 from cvboot import parallel
 from cvboot.arrays import EVERY_ROW, Bools, Ints
 from cvboot.errors import NotEstimable, attempt
+from cvboot.formula.basis import learn_basis
 from cvboot.formula.design import Design
 from cvboot.formula.learned import leave_one_out_classes
 from cvboot.models.degree_path import DegreePath
@@ -100,7 +101,7 @@ def _fits_to_all_rows(
     path: DegreePath, design: Design, train: Ints
 ) -> tuple[RFactor, list[Fit]] | None:
     """With the variables that the `train` rows give; None unless every model has full rank."""
-    basis = attempt(design.learn, train)
+    basis = attempt(learn_basis, design, train)
     if isinstance(basis, NotEstimable):
         return None
     factor = factorise(basis.trained_on(EVERY_ROW), EVERY_ROW)

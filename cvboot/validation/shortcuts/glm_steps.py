@@ -7,7 +7,7 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Bools, Floats, Ints
-from cvboot.formula.design import block_rows
+from cvboot.formula.basis import block_rows
 from cvboot.models.fit import Fit
 from cvboot.models.predictive import Predictive
 from cvboot.models.shortcuts.gradients import FittedRows
