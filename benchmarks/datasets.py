@@ -68,6 +68,13 @@ def series(rng, rows):
     return {"y": 10 + lfilter([1], [1, -0.7], rng.normal(size=rows))}
 
 
+def holed(rng, rows):
+    """With one hole, near the start."""
+    return {
+        name: np.delete(v, 50) for name, v in (series(rng, rows) | {"t": np.arange(rows)}).items()
+    }
+
+
 def panel(rng, count, length):
     y = 10 + lfilter([1], [1, -0.7], rng.normal(size=(count, length)))
     g, t = np.indices(y.shape) + 1
@@ -103,13 +110,13 @@ KINDS = {
     kind.__name__: kind
     for kind in (
         *(linear, folded, grouped, sparse, levels, binary, counts, arms, cubic),
-        *(series, panel, skewed, export, unlabelled),
+        *(series, holed, panel, skewed, export, unlabelled),
     )
 }
 
 
 def path_of(name):
-    """The file for a name such as linear-20000-10.csv, .ssv (semicolons) or .csv.gz."""
+    """The file for a name such as linear-20000-10.csv, .ssv (semicolons), .csv.gz or .parquet."""
     path = FOLDER / name
     if not path.exists():
         FOLDER.mkdir(exist_ok=True)
@@ -128,5 +135,7 @@ def _write(name, path):
     frame = frame.round(dict.fromkeys(frame.select_dtypes("float"), 6))
     if name.endswith(".ssv"):
         frame.to_csv(path, sep=";", decimal=",", index=False)
+    elif name.endswith(".parquet"):
+        frame.to_parquet(path, index=False)
     else:
         csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), path)

@@ -22,7 +22,7 @@ _OUTPUTS = ("predictions", "replicates", "plot")
 def execute(command: Callable[..., Result], params: Mapping[str, Any]) -> int:
     """`params` are as typer has parsed them."""
     try:
-        return _run(command, _keywords(params), params["json"])
+        return _run(command, given_keywords(params), params["json"])
     except CvbootError as error:
         failure = error
     except MemoryError:
@@ -40,7 +40,7 @@ def execute(command: Callable[..., Result], params: Mapping[str, Any]) -> int:
     return streams.report_error(failure, heading if params["json"] else None)
 
 
-def _keywords(params: Mapping[str, Any]) -> dict[str, Any]:
+def given_keywords(params: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, under the names that the library has for them."""
     keywords = {}
     for name, value in params.items():
