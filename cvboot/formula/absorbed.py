@@ -19,7 +19,7 @@ from cvboot.formula.cells import CategoryCells
 from cvboot.formula.columns import INTERCEPT, is_categorical, term_margins
 from cvboot.formula.syntax import Node
 from cvboot.formula.terms import Formula
-from cvboot.formula.variables import is_learned
+from cvboot.formula.variables import has_call, is_learned
 
 # A column with a new value in more than this share of the rows is an identifier.
 _IDENTIFIER_SHARE = 0.9
@@ -36,6 +36,8 @@ class AbsorbedFactor:
     # first is the intercept and the others are differences from it.
     names: Sequence[str] = ()
     has_baseline: bool = False
+    # Whether lump() makes its levels, so that training rows may leave some empty.
+    is_lumped: bool = False
 
     @classmethod
     def of(
@@ -52,7 +54,9 @@ class AbsorbedFactor:
         has_baseline = first in term_margins(formula, categories)[term]
         if has_baseline:
             names[0] = "Intercept"
-        return cls(term, labels.codes, len(names), names, has_baseline)
+        return cls(
+            term, labels.codes, len(names), names, has_baseline, has_call(first.node, "lump")
+        )
 
     def term_of(self, level: int) -> int:
         """Of a level's coefficient."""
@@ -74,7 +78,9 @@ def term_to_absorb(
     uses = Counter(factor.node for term in formula.terms for factor in term)
     chosen, margins = None, term_margins(formula, categories)
     for at, term in enumerate(formula.terms):
-        is_fixed = all(is_categorical(f, categories) and not is_learned(f.node) for f in term)
+        # The combinations of several can be numbered once only if no training set recodes them.
+        is_fixed = len(term) == 1 or not any(is_learned(factor.node) for factor in term)
+        is_fixed &= all(is_categorical(factor, categories) for factor in term)
         is_apart = all(uses[factor.node] == 1 for factor in term)
         has_plain_contrasts = len(term) == 1 and (formula.has_intercept or not margins[at])
         if not (is_fixed and is_apart and (has_plain_contrasts or not formula.is_listed(at))):

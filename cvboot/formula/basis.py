@@ -61,6 +61,14 @@ class Basis:
         """The levels that have a training row."""
         return int(np.count_nonzero(self.levels.counts)) if self.design.absorbed else 0
 
+    @property
+    def spare_levels(self) -> list[int]:
+        """The positions among the plain coefficients of absorbed levels that lump() left empty."""
+        design = self.design
+        if design.absorbed is None or not design.absorbed.is_lumped:
+            return []
+        return list((design.width + np.flatnonzero(self.levels.counts[:-1] == 0)).tolist())
+
     def _sum_by_level(self, rows: Rows) -> LevelSums:
         absorbed, weights = self.design.absorbed, self.response.weights
         assert absorbed is not None

@@ -43,7 +43,7 @@ class Design:
         mixing: Mixing = Mixing.ANY,
         most_dummies: float = math.inf,
     ) -> "Design":
-        """A factor of more levels than `most_dummies` is absorbed, which suits least squares."""
+        """A factor of more levels than `most_dummies` is absorbed."""
         categories = _categories(formula, frame)
         term = term_to_absorb(formula, categories, most_dummies)
 
@@ -89,10 +89,7 @@ class Design:
         found = _categories(self.formula, frame)
         # A row in a category that these lack gets the code -1.
         categories = {n: found[n].with_levels(own.levels) for n, own in self.categories.items()}
-        absorbed = self.absorbed and AbsorbedFactor.of(self.formula, categories, self.absorbed.term)
-        design = replace(
-            self, frame=frame, response=response, categories=categories, absorbed=absorbed
-        )
+        design = replace(self, frame=frame, response=response)._with_categories(categories)
         return design.recoded(slice(len(self)))
 
     @cached_property
@@ -129,11 +126,9 @@ class Design:
         return any(is_learned(factor.node) for factor in self.formula.factors)
 
     def named(self, values: Floats, shown: Collection[int] | None = None) -> dict[str, float]:
-        """Plain coefficients by name, in the formula's order; of the columns, only the `shown`."""
-        hidden = set() if shown is None else set(range(self.width)).difference(shown)
-        return {
-            self.names[at]: float(values[at]) for at in self.in_formula_order if at not in hidden
-        }
+        """Each plain coefficient, or each of the `shown`, by name and in the formula's order."""
+        order = [at for at in self.in_formula_order if shown is None or at in shown]
+        return {self.names[at]: float(values[at]) for at in order}
 
     @cached_property
     def cells(self) -> list[CategoryCells]:
@@ -190,7 +185,11 @@ class Design:
                 recoded[node] = labels.with_levels(own.levels)
                 if (recoded[node].codes[train] < 0).any():
                     raise NotEstimable(f"{node.text} has no category for some rows")
-        return replace(self, categories={**self.categories, **recoded}) if recoded else self
+        return self._with_categories({**self.categories, **recoded}) if recoded else self
+
+    def _with_categories(self, categories: Mapping[Node, Categories]) -> "Design":
+        absorbed = self.absorbed and AbsorbedFactor.of(self.formula, categories, self.absorbed.term)
+        return replace(self, categories=categories, absorbed=absorbed)
 
 
 def _categories(formula: Formula, frame: Frame) -> dict[Node, Categories]:

@@ -86,7 +86,7 @@ class Fit:
         """For plain powers, by `Design.names`; NaN where the rows do not determine one."""
         matrix = self.basis.to_plain
         values = matrix @ self.coefficients
-        if self.family.is_least_squares:
+        if self.family.is_least_squares or self.basis.design.absorbed:
             values = values + self.basis.plain_constant
         return np.where(is_estimable(matrix, self.null), values, np.nan)
 
@@ -99,6 +99,9 @@ class Fit:
         if with_parameters:
             aliased = [at for at in self.aliased if not design.is_spare(at)]
             shown = {*self.columns.tolist(), *aliased, *self.unbounded}
+            if design.absorbed:
+                shown.update(range(design.width, len(design.names)))
+                shown.difference_update(self.basis.spare_levels)
             parameters = design.named(self.plain_coefficients(), shown)
             if self.ar is not None:
                 parameters = with_ar(parameters, design, self.ar.coefficients, self.rss / self.n)
@@ -121,8 +124,10 @@ def with_ar(
 
 
 def predict(fits: Sequence[Fit], rows: Rows, is_student: bool = False) -> list[Predictive]:
-    """Predictions of fits that share a basis, so that the rows are built once."""
+    """Predictions of fits to the same rows. Where they share a basis, the rows are built once."""
     basis = fits[0].basis
+    if any(fit.basis is not basis for fit in fits):
+        return [predict([fit], rows, is_student)[0] for fit in fits]
     coefficients = np.array([fit.coefficients for fit in fits])
     constants = np.array([[fit.constant] for fit in fits])
 

@@ -17,8 +17,9 @@ from cvboot.models import statsmodels_fits, tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit
 from cvboot.models.linalg import is_near_singular, qr_r, unit_diagonal
-from cvboot.models.newton import Likelihood, Maxima
+from cvboot.models.newton import MOST_STEPS, Likelihood, Maxima, safe_share, suits_every_row
 from cvboot.models.r_factor import RFactor, factorise
+from cvboot.models.reweighting import newton_step
 from cvboot.phrases import listing
 
 SEPARATION_HINT = (
@@ -45,12 +46,21 @@ def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily, from_rows: bool) 
     if basis.design.formula.has_intercept:
         refuse_one_outcome(family, basis.response[factor.rows])
     pure = _pure_categories(basis, factor.rows, columns, family)
-    used = factorise(basis, pure.other_rows) if pure.names else factor
-    rank = used.rank(columns) if pure.names else whole_rank
-    if not len(rank.kept):
+    used, rank = factor, whole_rank
+    if pure.names:
+        used = factorise(basis.trained_on(pure.other_rows), pure.other_rows)
+        rank = used.rank(columns)
+    unbounded = np.setdiff1d(whole_rank.kept, rank.kept).tolist()
+    if basis.design.absorbed:
+        is_pure = (basis.levels.counts > 0) & (used.basis.levels.counts == 0)
+        unbounded += (basis.design.width + np.flatnonzero(is_pure)).tolist()
+        with np.errstate(all="ignore"):
+            peak, basis = _peak_within_levels(used, rank.kept, family)
+    elif len(rank.kept):
+        by_blocks = None if from_rows else _peak_by_blocks(used, rank.kept, family)
+        peak = by_blocks or _peak_from_rows(used, rank.kept, family)
+    else:
         raise NotEstimable("it has no terms")
-    peak = None if from_rows else _peak_by_blocks(used, rank.kept, family)
-    peak = peak or _peak_from_rows(used, rank.kept, family)
     coefficients = np.zeros(basis.design.width)
     coefficients[rank.kept] = peak.coefficients
     return Fit(
@@ -64,7 +74,7 @@ def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily, from_rows: bool) 
         r_inverse=peak.r_inverse,
         aliased=whole_rank.dropped.tolist(),
         pure_categories=pure.names,
-        unbounded=np.setdiff1d(whole_rank.kept, rank.kept).tolist(),
+        unbounded=unbounded,
     )
 
 
@@ -88,6 +98,7 @@ class _PureCategories(NamedTuple):
 def _pure_categories(basis: Basis, rows: Rows, columns: Ints, family: GlmFamily) -> _PureCategories:
     design, names = basis.design, []
     terms = {design.columns[at].term for at in columns.tolist()}
+    terms |= {design.absorbed.term} if design.absorbed else set()
     candidates = [
         cells for term, cells in design.cells_of_categorical_terms.items() if term in terms
     ]
@@ -168,6 +179,28 @@ def _peak_by_blocks(factor: RFactor, columns: Ints, family: GlmFamily) -> _Peak 
         if all(are_settled):
             return _Peak(coefficients[columns], r_inverse[columns], sum(kernels))
     return None
+
+
+def _peak_within_levels(factor: RFactor, columns: Ints, family: GlmFamily) -> tuple[_Peak, Basis]:
+    """With an absorbed factor, whose constants are in the basis that comes with it."""
+    observed = factor.basis.response[factor.rows]
+    y, sides = observed.values, family.limit_side(observed.values)
+    linear, weights = _start_links(y, float(y.mean()), family), observed.weighted(np.ones(len(y)))
+    for count in range(MOST_STEPS):
+        fit, fitted = newton_step(factor, columns, family, observed, linear)
+        assert fit.r_inverse is not None
+        changes = fitted - linear
+        size = float(np.abs(changes).max())
+        is_endless = count > 0 and size > 0.5 and suits_every_row(changes, sides)
+        if is_endless or fit.aliased or not _is_informed(fit.r_inverse):
+            raise separation(family)
+        if count > 0 and _is_nil(changes, linear):
+            kernel = float(observed.weighted(family.log_kernel(y, fitted)).sum())
+            return _Peak(fit.coefficients[columns], fit.r_inverse, kernel), fit.basis
+        if count > 0 and size > 1:
+            changes *= safe_share(family, y, weights[None], linear[None], changes[None])
+        linear += changes
+    raise NotEstimable("the fit did not converge")
 
 
 def _maximum(
@@ -252,7 +285,7 @@ def _is_nil(changes: Floats, linear: Floats) -> bool:
 
 def _is_informed(r_inverse: Floats) -> bool:
     """Once a mean has rounded to its limit, its row no longer pulls, and a step can look nil."""
-    return bool(np.abs(r_inverse).max() < 1e6)
+    return bool(np.abs(r_inverse).max(initial=0) < 1e6)
 
 
 def _separating_terms(

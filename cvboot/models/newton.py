@@ -10,7 +10,7 @@ from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.linalg import solve_grams
 
-_MOST_STEPS = 50
+MOST_STEPS = 50
 _MOST_HALVINGS = 40
 # A step that moves no η by more than this share of 1 + |η| is the last.
 _SETTLED = 1e-9
@@ -42,10 +42,6 @@ class Likelihood:
         """(weightings, rows)"""
         return self.linear + delta_beta @ self.x.T
 
-    def value(self, weights: Floats, linear: Floats) -> Floats:
-        kernel = self.family.log_kernel(self.y, linear)
-        return np.asarray(np.where(weights > 0, weights * kernel, 0).sum(axis=1))
-
     def score_and_information(self, weights: Floats, linear: Floats) -> tuple[Floats, Floats]:
         """Each row's weighted share of the two, (weightings, rows). A row of no weight has none."""
         scores, information = self.family.score_and_information(self.y, linear * (weights > 0))
@@ -59,7 +55,7 @@ class Likelihood:
         delta_beta = np.zeros((len(weights), self.x.shape[1]))
         found, separated = np.zeros((2, len(weights)), bool)
         active, sides = np.arange(len(weights)), self.family.limit_side(self.y)
-        for _ in range(_MOST_STEPS):
+        for _ in range(MOST_STEPS):
             own, linear = weights[active], self.linear_at(delta_beta[active])
             scores, information = self.score_and_information(own, linear)
             solution = solve_grams(
@@ -75,7 +71,8 @@ class Likelihood:
             is_endless = solution.ok & (size > 0.5)
             is_endless[is_endless] = suits_every_row(changes[is_endless], sides)
             long = np.flatnonzero(size > 1)
-            step[long] *= self._safe_share(own[long], linear[long], changes[long])[:, None]
+            shares = safe_share(self.family, self.y, own[long], linear[long], changes[long])
+            step[long] *= shares[:, None]
             delta_beta[active] = step + delta_beta[active] * ~is_endless[:, None]
             found[active], separated[active] = solution.ok & is_settled, is_endless
             active = active[solution.ok & ~is_settled & ~is_endless]
@@ -83,17 +80,25 @@ class Likelihood:
                 break
         return Maxima(delta_beta, found, separated)
 
-    def _safe_share(self, weights: Floats, linear: Floats, changes: Floats) -> Floats:
-        """How much of each step raises the likelihood, as a long one can overshoot."""
-        before, shares = self.value(weights, linear), np.ones(len(weights))
-        pending = np.arange(len(weights))
-        for _ in range(_MOST_HALVINGS):
-            moved = linear[pending] + shares[pending, None] * changes[pending]
-            pending = pending[~(self.value(weights[pending], moved) >= before[pending])]
-            if not len(pending):
-                break
-            shares[pending] /= 2
-        return shares
+
+def safe_share(
+    family: GlmFamily, y: Floats, weights: Floats, linear: Floats, changes: Floats
+) -> Floats:
+    """How much of each (steps, rows) change raises the likelihood, as a long one can overshoot."""
+
+    def value(weights: Floats, linear: Floats) -> Floats:
+        kernel = family.log_kernel(y, linear)
+        return np.asarray(np.where(weights > 0, weights * kernel, 0).sum(axis=1))
+
+    before, shares = value(weights, linear), np.ones(len(weights))
+    pending = np.arange(len(weights))
+    for _ in range(_MOST_HALVINGS):
+        moved = linear[pending] + shares[pending, None] * changes[pending]
+        pending = pending[~(value(weights[pending], moved) >= before[pending])]
+        if not len(pending):
+            break
+        shares[pending] /= 2
+    return shares
 
 
 def suits_every_row(changes: Floats, sides: Floats) -> Bools:

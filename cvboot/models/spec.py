@@ -28,7 +28,7 @@ from cvboot.splits.folds import Folds
 # A fit, or why there is none.
 Attempt = Fit | NotEstimable
 # Up to so many levels, columns cost no more than sums by level.
-_MOST_DUMMIES = 30
+_MOST_DUMMIES, _MOST_GLM_DUMMIES = 30, 100
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class ModelSpec:
     refit: bool = False
     # Gives the inner folds of some training rows, for choosing alpha.
     inner_folds: Callable[[Ints], Folds] | None = None
+    # Whether a GLM can afford a fit for each split, as one with an absorbed factor needs.
+    has_few_splits: bool = False
     # For one of very many series: least squares comes straight from the R factor.
     spares_statsmodels: bool = False
 
@@ -92,7 +94,11 @@ class ModelSpec:
     @property
     def most_dummies(self) -> float:
         """A factor of more levels is absorbed."""
-        return _MOST_DUMMIES if self.is_plain_least_squares and self.ar is None else math.inf
+        if self.chooses or self.ar is not None:
+            return math.inf
+        if self.family.is_least_squares:
+            return _MOST_DUMMIES
+        return _MOST_GLM_DUMMIES if self.has_few_splits else math.inf
 
     @property
     def details(self) -> list[str]:

@@ -24,7 +24,7 @@ class Levels:
     # Each row's level, and the root of its weight.
     codes: Ints
     roots: Floats
-    # Each level's whole weight W.
+    # Each level's whole weight W; 1 for any that lump() has left empty.
     weights: Floats
     # (targets, levels): each d.
     targets: Sparse
@@ -44,7 +44,7 @@ class Levels:
         return cls(
             absorbed.codes,
             np.sqrt(response.weighted(np.ones(len(response)))),
-            basis.levels.weights[:-1],
+            np.where(basis.levels.counts > 0, basis.levels.weights, 1)[:-1],
             vstack([plain[listed], each[point_levels]], "csr"),
         )
 

@@ -52,7 +52,8 @@ class Regression:
 
     @cached_property
     def _order(self) -> list[int]:
-        return self.fit.basis.design.in_formula_order
+        spare = set(self.fit.basis.spare_levels)
+        return [at for at in self.fit.basis.design.in_formula_order if at not in spare]
 
     @property
     def at_points(self) -> slice:

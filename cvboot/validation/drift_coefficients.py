@@ -18,6 +18,7 @@ from cvboot.models.fit import Fit
 from cvboot.models.r_factor import RFactor, factorise
 from cvboot.models.spec import ModelSpec
 from cvboot.validation.results import Shift
+from cvboot.validation.two_samples import least_of
 
 _MOST_NAMED = 3
 # A GLM is fitted to a sample of each file. The score is blind to that fit's error, to first order.
@@ -32,14 +33,14 @@ def compare_coefficients(
     """The p-value, and the coefficients that moved most clearly.
 
     Every column is fitted, with no penalty: shrinking or choosing on DATA alone would itself set
-    the files apart. Absorbed levels are not compared. Raises `NotEstimable` where there is no
-    such fit.
+    the files apart. Raises `NotEstimable` where there is no such fit.
     """
     if 2 * design.width > len(design):
         raise NotEstimable("there are too few rows for so many coefficients")
     basis = learn_basis(design, EVERY_ROW)
     sides = [np.flatnonzero(~in_test), np.flatnonzero(in_test)]
-    fitted = sides if family.is_least_squares else [_sample(rows, rng) for rows in sides]
+    takes_all = family.is_least_squares or design.absorbed
+    fitted = sides if takes_all else [_sample(rows, rng) for rows in sides]
     factors = [factorise(basis, rows) for rows in fitted]
     rows, r = np.concatenate(fitted), linalg.qr_r(np.vstack([each.r for each in factors]))
     joint = _fit(RFactor(basis, rows, len(rows), r), family)
@@ -56,7 +57,34 @@ def compare_coefficients(
         Shift(design.columns[at].name, before[at], after[at], min(1.0, p_values[at] * len(listed)))
         for at in sorted(listed, key=p_values.__getitem__)[:_MOST_NAMED]
     ]
-    return score.p_value(), shifts
+    of_levels = _p_of_levels(joint, sides) if design.absorbed and groups is None else math.nan
+    return least_of([score.p_value(), of_levels]), shifts
+
+
+def _p_of_levels(fit: Fit, sides: Sequence[Ints]) -> float:
+    """The same test for each absorbed level's constant, summed over those in both files.
+
+    As for the columns, the statistic is the lesser of two: with each file's own noise, and pooled.
+    """
+    from scipy.special import chdtrc
+
+    absorbed = fit.basis.design.absorbed
+    assert absorbed is not None
+    # For each file and level: the information, the score, and the score's squares.
+    sums = np.zeros((2, 3, absorbed.n_levels))
+    for own, rows in zip(sums, sides, strict=True):
+        for piece in pieces(rows, fit.basis):
+            _, residuals, roots = _working_rows(fit, piece)
+            scores, room = roots * residuals, _room(_level_leverages(fit, piece, roots))
+            for total, values in zip(own, (roots**2, scores, scores**2 / room), strict=True):
+                np.add.at(total, absorbed.codes[piece], values)
+    is_shared = (sums[:, 0] > 0).all(axis=0) & (sums[:, 2].sum(axis=0) > 0)
+    (old_weights, _, old_squares), (weights, scores, squares) = sums[..., is_shared]
+    shares = weights / (old_weights + weights)
+    apart = (1 - shares) ** 2 * squares + shares**2 * old_squares
+    pooled = shares * (1 - shares) * (squares + old_squares)
+    statistic = min(np.sum(scores**2 / apart), np.sum(scores**2 / pooled))
+    return float(chdtrc(len(scores), statistic)) if len(scores) else math.nan
 
 
 def _sample(rows: Ints, rng: Generator) -> Ints:
@@ -76,8 +104,8 @@ def _plain_coefficients(factor: RFactor, family: Family) -> Floats:
     return fit.plain_coefficients()
 
 
-def _working_rows(fit: Fit, rows: Rows) -> tuple[Floats, Floats]:
-    """√W·X, (columns, rows), and the Pearson residuals. Both are 0 where there is no prediction."""
+def _working_rows(fit: Fit, rows: Rows) -> tuple[Floats, Floats, Floats]:
+    """√W·X, (columns, rows), the Pearson residuals, and √W. All are 0 without a prediction."""
     x, response = fit.basis.predict_block(rows), fit.basis.response[rows]
     linear = fit.coefficients @ x + fit.constant + fit.basis.offset_at(rows)
     if isinstance(fit.family, GlmFamily):
@@ -87,7 +115,19 @@ def _working_rows(fit: Fit, rows: Rows) -> tuple[Floats, Floats]:
     root = np.sqrt(response.weighted(information))
     if fit.null.size:
         root[~linalg.is_estimable(x.T, fit.null)] = 0
-    return x[fit.columns] * root, np.where(root > 0, response.weighted(scores) / root, 0)
+    if fit.basis.design.absorbed:
+        # A level with one outcome has no means.
+        x, root = np.nan_to_num(x), np.where(np.isnan(linear), 0, root)
+    return x[fit.columns] * root, np.where(root > 0, response.weighted(scores) / root, 0), root
+
+
+def _level_leverages(fit: Fit, rows: Rows, roots: Floats) -> Floats:
+    return np.nan_to_num(fit.basis.level_leverages(rows)) * roots**2
+
+
+def _room(leverages: Floats) -> Floats:
+    """A residual's variance is only 1 - h of its error's."""
+    return np.maximum(1 - leverages, tolerances.ONE_MINUS_H)
 
 
 @dataclass(frozen=True)
@@ -117,17 +157,14 @@ class _Score:
         by_group = np.zeros((width, 0 if groups is None else groups.max() + 1))
         for rows, factors in zip(sides, (-shares, 1 - shares), strict=True):
             for piece in pieces(rows, fit.basis):
-                x, residuals = _working_rows(fit, piece)
+                x, residuals, roots = _working_rows(fit, piece)
                 q = directions.T @ x
                 scores = q[is_shared] * factors[is_shared, None]
                 total += scores @ residuals
                 squares += float(residuals @ residuals)
-                variances = fit.basis.response.variances_at(piece)
-                leverages = np.vecdot(q.T, q.T) + fit.basis.level_leverages(piece) / variances
+                leverages = np.vecdot(q.T, q.T) + _level_leverages(fit, piece, roots)
                 count += int(np.count_nonzero(leverages))
-                # A residual's variance is only 1 - h of its error's.
-                room = np.maximum(1 - leverages, tolerances.ONE_MINUS_H)
-                scores *= residuals / np.sqrt(room)
+                scores *= residuals / np.sqrt(_room(leverages))
                 if groups is None:
                     covariance += scores @ scores.T
                 else:

@@ -25,8 +25,8 @@ from cvboot.validation.worst_rows import find_worst_rows
 
 # More held-out errors than this show nothing new, and each further fold may cost a fit.
 _ENOUGH_HELD_OUT = 100_000
-# Drift compares the coefficients of columns. So many levels are cheap to give a column each.
-_MOST_COMPARED_LEVELS = 500
+# Drift names the level that moved only if each has a column. So many products of those are cheap.
+_MOST_PRODUCTS = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class OnTestFile:
         assert isinstance(candidate.fit, Fit)
         design = self.joined[model].path.design
         try:
-            if design.absorbed and design.absorbed.n_levels <= _MOST_COMPARED_LEVELS:
+            if design.absorbed and len(design) * design.absorbed.n_levels**2 <= _MOST_PRODUCTS:
                 design = self.both.design(design.formula)
             files = TwoFiles(
                 design.leading(design.width_at(candidate.degree)),

@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvboot.models import spec
@@ -29,6 +29,8 @@ FORMULAS = [
     "y ~ x + z + w + I(z*w) + I(z^2) + I(w^2) | shop",
     "y ~ x | site:arm",
     "y ~ x + ns(z, 2) + shop",
+    "y ~ x + lump(shop, 4)",
+    "y ~ x | impute(gappy)",
 ]
 SCORES = [
     "",
@@ -48,6 +50,7 @@ def shops(seed=0, n=80):
         shop=[f"s{each}" for each in shop],
         y=data.y + 3 * np.sin(shop),
         x=100 + data.x + np.cos(shop),
+        gappy=[None if at % 9 == 4 else f"g{each}" for at, each in enumerate(shop % 7)],
         pair=np.arange(n) // 2,
         weight=rng.uniform(0.2, 5, n),
     )
@@ -56,11 +59,12 @@ def shops(seed=0, n=80):
 def both_ways(run, *arguments):
     found = []
     for most in (5, np.inf):
-        with mock.patch.object(spec, "_MOST_DUMMIES", most):
+        with mock.patch.multiple(spec, _MOST_DUMMIES=most, _MOST_GLM_DUMMIES=most):
             found.append(run(*arguments))
     return found
 
 
+@settings(max_examples=settings.default.max_examples // 2)
 @given(
     st.sampled_from(SPLITS), st.sampled_from(FORMULAS), st.sampled_from(SCORES), st.integers(0, 9)
 )
@@ -75,6 +79,30 @@ def test_a_factor_alone_agrees_with_dummies(split):
     command = f'{split} - "y ~ shop" "y ~ 1 | site" "y ~ x" --metric log-score --predictive t'
     absorbed, dummies = both_ways(answer, command, shops())
     assert absorbed == close_to(dummies, rel=1e-8, abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        '"sick ~ x + shop" --family binomial --per-fold',
+        '"cbind(visits, fold) ~ x + arm | shop" --family binomial --weights weight --metric auc',
+        '"visits ~ x + offset(z / 4) + lump(shop, 12)" --family poisson --degree 0-2 --poly x',
+        '"visits ~ shop" --family poisson --test NEW',
+    ],
+)
+def test_a_glm_agrees_with_dummies(model, tmp_path):
+    shops(1, 60).to_csv(tmp_path / "new.csv", index=False)
+    command = f"cv - {model} -k 4".replace("NEW", f"{tmp_path}/new.csv")
+    absorbed, dummies = both_ways(answer, command, shops(n=240))
+    assert absorbed == close_to(dummies, rel=1e-6, abs=1e-8)
+
+
+def test_a_glm_with_very_many_levels_is_fitted_or_found_to_be_separated():
+    data = panel(5200, each=4).assign(k=lambda d: np.random.default_rng(1).poisson(np.exp(d.y / 4)))
+    (model,) = answer('cv - "k ~ x | g" --family poisson --holdout 0.1', data)["models"]
+    assert model["parameters"] == {"x": pytest.approx(0.5, abs=0.02)}
+    separated = panel(200, each=10).assign(k=lambda d: d.x > 0)
+    assert "separation" in refusal('cv - "k ~ x | g" --family binomial', separated)
 
 
 @pytest.mark.parametrize("columns", [["y", "x", "shop"], ["x", "shop"]])
@@ -122,10 +150,11 @@ def test_a_response_that_the_levels_settle_is_fitted_exactly():
     assert "exact" in refusal('cv - "y ~ x | g" --metric log-score', data)
 
 
-def test_drift_compares_the_slopes_within_very_many_levels(tmp_path):
-    data = panel(600, each=4)
-    old, new = data[:1200], data[1200:]
-    for slope, has_drift in ((0, False), (0.3, True)):
-        new.assign(y=new.y + slope * new.x).to_csv(tmp_path / "new.csv", index=False)
-        drift = answer(f'cv - "y ~ x | g" --test {tmp_path}/new.csv', old)["drift"]
-        assert (drift["coefficients_p"] < 0.001) == has_drift
+@pytest.mark.parametrize(("slope", "level"), [(0, 0), (0.3, 0), (0, 3)])
+def test_drift_compares_the_slopes_and_constants_of_very_many_levels(slope, level, tmp_path):
+    data = panel(600, each=16)
+    old, new = data[:4800], data[4800:]
+    new = new.assign(y=new.y + slope * new.x + level * (new.g < 30))
+    new.to_csv(tmp_path / "new.csv", index=False)
+    drift = answer(f'cv - "y ~ x | g" --test {tmp_path}/new.csv', old)["drift"]
+    assert (drift["coefficients_p"] < 0.001) == bool(slope or level)

@@ -31,6 +31,8 @@ MODELS = [
     '"y ~ x + rare + offset(z) | shop"',
     '"y ~ x + rare + shop"',
     '"y ~ shop"',
+    '"y ~ x + lump(shop, 1)"',
+    '"y ~ x + lump(shop, 3)"',
 ]
 OPTIONS = ["", "--weights weight", "--ci student --weights weight", "--ci bca", "--refit"]
 

@@ -70,7 +70,7 @@ def by_shared_variables(task: Task) -> Predicted | None:
     if not (isinstance(task, FoldTask) and not path.spec.chooses and path.factor):
         return None
     folds = task.folds
-    if len(folds) < len(folds.rows):
+    if len(folds) < len(folds.rows) or (design.absorbed and not path.spec.family.is_least_squares):
         return None
     classes = leave_one_out_classes(design.formula.nodes[1:], design.frame)
     if classes is None:

@@ -21,7 +21,7 @@ def by_glm_steps(task: Task) -> Predicted | None:
     """Any folds. One that loses a category, or leaves one a single outcome, is left unsure."""
     spec, design = task.path.spec, task.path.design
     is_fixed = not (spec.family.is_least_squares or spec.chooses or design.is_learned)
-    if not (isinstance(task, FoldTask) and is_fixed and task.path.factor):
+    if not (isinstance(task, FoldTask) and is_fixed and task.path.factor) or design.absorbed:
         return None
     return stepped(task.path.fitted, task.folds, task.scoring)
 
