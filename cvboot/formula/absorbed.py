@@ -7,7 +7,7 @@ as with a dummy for each level. A level's own constant is then the mean of its y
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -57,6 +57,16 @@ class AbsorbedFactor:
         return cls(
             term, labels.codes, len(names), names, has_baseline, has_call(first.node, "lump")
         )
+
+    def recoded(self, formula: Formula, categories: Mapping[Node, Categories]) -> "AbsorbedFactor":
+        """With the same levels, on rows that start with these."""
+        first, *others = formula.terms[self.term]
+        if not others:
+            return replace(self, codes=categories[first.node].codes)
+        found = AbsorbedFactor.of(formula, categories, self.term)
+        own = np.full(found.n_levels, -1)
+        own[found.codes[: len(self.codes)]] = self.codes
+        return replace(self, codes=own[found.codes])
 
     def term_of(self, level: int) -> int:
         """Of a level's coefficient."""

@@ -45,6 +45,11 @@ class Basis:
             return self
         return replace(self, all_level_sums=self._sum_by_level(rows), withheld=None)
 
+    def extended_to(self, design: Design) -> "Basis":
+        """Given that it is of all its design's rows: the same, on a design with more to predict."""
+        again = learn_basis(design, slice(0, len(self.design)))
+        return replace(again, centre=self.centre, all_level_sums=self.all_level_sums)
+
     def without(self, rows: Ints) -> "Basis":
         """The same, with those means worked out on first use, and without some of their rows."""
         return self if self.design.absorbed is None else replace(self, withheld=rows)

@@ -31,7 +31,9 @@ class CategoryCells:
         first, *others = variables.values()
         codes = first.codes
         for labels in others:
-            codes = np.unique(codes * len(labels.levels) + labels.codes, return_inverse=True)[1]
+            # The one more leaves room for the code -1 of a row to predict.
+            keys = codes * (len(labels.levels) + 1) + labels.codes
+            codes = np.unique(keys, return_inverse=True)[1]
         return cls(variables, codes, np.bincount(codes))
 
     @property

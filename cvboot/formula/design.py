@@ -188,7 +188,7 @@ class Design:
         return self._with_categories({**self.categories, **recoded}) if recoded else self
 
     def _with_categories(self, categories: Mapping[Node, Categories]) -> "Design":
-        absorbed = self.absorbed and AbsorbedFactor.of(self.formula, categories, self.absorbed.term)
+        absorbed = self.absorbed and self.absorbed.recoded(self.formula, categories)
         return replace(self, categories=categories, absorbed=absorbed)
 
 

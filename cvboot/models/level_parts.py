@@ -42,7 +42,7 @@ class LevelParts:
         keys, cell_of = distinct(parts * size + levels, (int(parts.max()) + 1) * size)
         part, level = np.divmod(keys, size)
         is_whole = np.bincount(cell_of, weights > 0) == whole.counts[level]
-        total = whole.weights[level]
+        total = np.where(whole.counts > 0, whole.weights, 1)[level]
         rest = total - np.bincount(cell_of, weights)
         is_nearly_whole = ~is_whole & (rest < tolerances.CANCELLATION * total)
         inverse_rest = ~is_whole / np.maximum(rest, tolerances.NULL * total)

@@ -8,7 +8,7 @@ import numpy as np
 from cvboot.arrays import Bools, Floats, Ints
 from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
-from cvboot.models.linalg import solve_grams
+from cvboot.models.linalg import GramSolution, solve_grams
 
 MOST_STEPS = 50
 _MOST_HALVINGS = 40
@@ -38,9 +38,25 @@ class Likelihood:
     # Gives XᵀWX, (weightings, p, p), for (weightings, rows) weights.
     grams: Callable[[Floats], Floats]
 
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return int(self.x.shape[1])
+
+    def changes(self, delta_beta: Floats) -> Floats:
+        """Of η, (weightings, rows)."""
+        return delta_beta @ self.x.T
+
     def linear_at(self, delta_beta: Floats) -> Floats:
-        """(weightings, rows)"""
-        return self.linear + delta_beta @ self.x.T
+        return self.linear + self.changes(delta_beta)
+
+    def step(
+        self, scores: Floats, information: Floats, nullity: Ints | None
+    ) -> tuple[Floats, GramSolution]:
+        """Newton's, from each row's shares, with the equations that gave it."""
+        grams, moments = self.grams(information), scores @ self.x
+        solution = solve_grams(grams, moments, tolerances.ITERATION, nullity=nullity)
+        return solution.coefficients, solution
 
     def score_and_information(self, weights: Floats, linear: Floats) -> tuple[Floats, Floats]:
         """Each row's weighted share of the two, (weightings, rows). A row of no weight has none."""
@@ -52,20 +68,15 @@ class Likelihood:
 
         Each step solves XᵀWX δ = Xᵀ(y - μ), and is halved while the likelihood falls.
         """
-        delta_beta = np.zeros((len(weights), self.x.shape[1]))
+        delta_beta = np.zeros((len(weights), self.size))
         found, separated = np.zeros((2, len(weights)), bool)
         active, sides = np.arange(len(weights)), self.family.limit_side(self.y)
         for _ in range(MOST_STEPS):
             own, linear = weights[active], self.linear_at(delta_beta[active])
             scores, information = self.score_and_information(own, linear)
-            solution = solve_grams(
-                self.grams(information),
-                scores @ self.x,
-                tolerances.ITERATION,
-                nullity=None if nullity is None else nullity[active],
-            )
-            step = solution.coefficients
-            changes = (step @ self.x.T) * (own > 0)
+            lacking = None if nullity is None else nullity[active]
+            step, solution = self.step(scores, information, lacking)
+            changes = self.changes(step) * (own > 0)
             size = np.abs(changes).max(axis=1)
             is_settled = (np.abs(changes) <= _SETTLED * (1 + np.abs(linear))).all(axis=1)
             is_endless = solution.ok & (size > 0.5)

@@ -46,8 +46,8 @@ class ModelSpec:
     refit: bool = False
     # Gives the inner folds of some training rows, for choosing alpha.
     inner_folds: Callable[[Ints], Folds] | None = None
-    # Whether a GLM can afford a fit for each split, as one with an absorbed factor needs.
-    has_few_splits: bool = False
+    # Set for leave-one-out, which cannot afford the refits of a GLM with an absorbed factor.
+    has_many_splits: bool = False
     # For one of very many series: least squares comes straight from the R factor.
     spares_statsmodels: bool = False
 
@@ -98,7 +98,7 @@ class ModelSpec:
             return math.inf
         if self.family.is_least_squares:
             return _MOST_DUMMIES
-        return _MOST_GLM_DUMMIES if self.has_few_splits else math.inf
+        return math.inf if self.has_many_splits else _MOST_GLM_DUMMIES
 
     @property
     def details(self) -> list[str]:

@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from cvboot import parallel
-from cvboot.arrays import Floats
-from cvboot.models.linalg import is_estimable
+from cvboot.arrays import Bools, Floats
+from cvboot.models.linalg import GramSolution, is_estimable
 from cvboot.resampling import sandwiches
 from cvboot.resampling.draws import Draw, ErrorDraw, RowDraw, SignDraw
 from cvboot.resampling.error_estimators import LeastSquaresOnErrors
 from cvboot.resampling.estimators import Solutions
-from cvboot.resampling.levels import Levels, Sparse
+from cvboot.resampling.levels import Levels, LevelTable, Sparse
 from cvboot.resampling.regression import Regression
 from cvboot.resampling.row_estimators import LeastSquaresOnRows
 from cvboot.splits.units import Units
@@ -29,23 +30,12 @@ class AbsorbedOnRows(LeastSquaresOnRows):
 
     @property
     def levels(self) -> Levels:
-        return _levels_of(self.regression)
+        return levels_of(self.regression)
 
     @cached_property
-    def _table(self) -> Sparse:
-        """(levels * (width + 2), units): what each unit adds to each level's m and W."""
-        from scipy.sparse import vstack
-
+    def _table(self) -> LevelTable:
         columns = [*self._q_and_residuals.T, self.levels.roots]
-        table = vstack([self.levels.sums(self.units, column).T for column in columns], "csr")
-        # A level's rows of the table read the same counts, so they go together.
-        return table[np.arange(table.shape[0]).reshape(len(columns), -1).T.ravel()]
-
-    def _level_sums(self, draw: RowDraw) -> tuple[Floats, Floats]:
-        """m, (resamples, levels, width + 1), and 1/W, which is 0 for a level that is not drawn."""
-        sums = self._table @ draw.counts.T.astype(np.float64, order="C")
-        sums = np.ascontiguousarray(sums.T).reshape(len(draw), len(self.levels), -1)
-        return sums[..., :-1], np.where(sums[..., -1] > 0, 1 / sums[..., -1], 0)
+        return LevelTable.of(self.levels, self.units, [self.levels.roots * c for c in columns])
 
     def at_once(self, draw: RowDraw) -> int:
         size = self.regression.width + 2
@@ -53,26 +43,22 @@ class AbsorbedOnRows(LeastSquaresOnRows):
         return _VALUES_AT_ONCE // (parts * size)
 
     def shortcut(self, draw: RowDraw) -> Solutions:
-        sums, inverse_weights = self._level_sums(draw)
-        means = sums * inverse_weights[..., None]
+        sums, means, inverse_weights = self._table.means(draw.counts)
         between = sums[..., :-1].mT @ means
         grams = self.products.grams_of(draw) - between[..., :-1]
         solution = self.solve(draw, grams, draw.totals(self._scores) - between[..., -1])
         solutions = self.from_grams(solution)
-        if solution.null is not None:
-            targets = _within(self.regression, means[..., :-1])
-            solutions.is_known = is_estimable(targets, solution.null) & solution.ok[:, None]
+        solutions.is_known = determined(self.regression, solution, means[..., :-1])
         shifts = (means @ _less_fitted(solutions)[..., None])[..., 0]
         return replace(solutions, delta_gamma=np.where(inverse_weights > 0, shifts, np.nan))
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
-        levels, (sums, inverse_weights) = self.levels, self._level_sums(draw)
-        means = sums * inverse_weights[..., None]
+        levels, (_, means, inverse_weights) = self.levels, self._table.means(draw.counts)
         within = self._q_and_residuals - levels.roots[:, None] * means.take(levels.codes, axis=1)
         residuals = (within @ _less_fitted(solutions)[..., None])[..., 0] * (draw.row_counts > 0)
-        targets = _within(self.regression, means[..., :-1])
-        parts = (targets, within[..., :-1], solutions.inverse, inverse_weights, residuals)
-        return _sandwich_errors(draw, levels, *parts)
+        targets = targets_within(self.regression, means[..., :-1])
+        rows = WithinRows(within[..., :-1], levels.roots[None], residuals)
+        return sandwich_errors(draw, levels, targets, rows, solutions.inverse, inverse_weights)
 
 
 class AbsorbedOnErrors(LeastSquaresOnErrors):
@@ -80,7 +66,7 @@ class AbsorbedOnErrors(LeastSquaresOnErrors):
 
     @property
     def levels(self) -> Levels:
-        return _levels_of(self.regression)
+        return levels_of(self.regression)
 
     @cached_property
     def _shifts_by_row(self) -> Sparse:
@@ -110,18 +96,12 @@ class AbsorbedOnErrors(LeastSquaresOnErrors):
             explained = np.hstack([solutions.delta_beta, delta_gamma * np.sqrt(levels.weights)])
             return self._classical(draw.errors, explained)
         fitted = solutions.delta_beta @ regression.q.T + levels.roots * delta_gamma[:, levels.codes]
-        return _sandwich_errors(
-            draw,
-            levels,
-            regression.q_targets[None],
-            regression.q[None],
-            solutions.inverse,
-            1 / levels.weights[None],
-            draw.errors - fitted,
-        )
+        rows = WithinRows(regression.q[None], levels.roots[None], draw.errors - fitted)
+        targets, inverse_weights = regression.q_targets[None], 1 / levels.weights[None]
+        return sandwich_errors(draw, levels, targets, rows, solutions.inverse, inverse_weights)
 
 
-def _levels_of(regression: Regression) -> Levels:
+def levels_of(regression: Regression) -> Levels:
     assert regression.levels is not None
     return regression.levels
 
@@ -131,28 +111,43 @@ def _less_fitted(solutions: Solutions) -> Floats:
     return np.column_stack([-solutions.delta_beta, np.ones(len(solutions.delta_beta))])
 
 
-def _within(regression: Regression, means: Floats) -> Floats:
+def targets_within(regression: Regression, means: Floats) -> Floats:
     """(resamples, targets, width): each c, once Q is less (resamples, levels, width) `means`."""
-    moved: Floats = np.array([_levels_of(regression).targets @ own for own in means])
+    moved: Floats = np.array([levels_of(regression).targets @ own for own in means])
     return regression.q_targets - moved
 
 
-def _sandwich_errors(
+def determined(regression: Regression, solution: GramSolution, means: Floats) -> Bools:
+    """(resamples, targets), given each resample's `means` of Q by level."""
+    if solution.null is None:
+        return solution.determines(regression.q_targets)
+    return is_estimable(targets_within(regression, means), solution.null) & solution.ok[:, None]
+
+
+class WithinRows(NamedTuple):
+    """As least squares has them in each resample: Q less its means by level, √w, and e."""
+
+    q: Floats
+    roots: Floats
+    residuals: Floats
+
+
+def sandwich_errors(
     draw: Draw,
     levels: Levels,
     targets: Floats,
-    q: Floats,
+    rows: WithinRows,
     inverse: Floats,
     inverse_weights: Floats,
-    residuals: Floats,
 ) -> Floats:
     """(resamples, targets), from each row's influence on each target: (cᵀA⁻¹q + d√w/W) e.
 
     Each array has a first axis for the resamples, of length 1 if they share it.
     """
-    loads, of_level = inverse @ q.mT, levels.roots * inverse_weights[:, levels.codes]
+    q, roots, residuals = rows
+    loads, of_level = inverse @ q.mT, roots * inverse_weights[:, levels.codes]
     if draw.has_independent_rows:
-        leverages = np.vecdot(loads.mT, q) + levels.roots * of_level
+        leverages = np.vecdot(loads.mT, q) + roots * of_level
         residuals = sandwiches.hc3_residuals(residuals, 1 - leverages)
     errors = np.empty((len(draw), targets.shape[1]))
     for span in parallel.spans(targets.shape[1], _VALUES_AT_ONCE // residuals.size):

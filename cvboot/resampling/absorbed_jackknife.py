@@ -1,4 +1,4 @@
-"""The adjusted jackknife of least squares with an absorbed factor."""
+"""The adjusted jackknife of a regression with an absorbed factor."""
 
 import math
 from collections.abc import Sequence
@@ -50,10 +50,10 @@ class AbsorbedJackknife(RegressionJackknife):
         loads = self._loads(c / size, d / size)
         if loads is None:
             return UNDETERMINED
-        of_rows = units.of_rows(np.arange(len(loads)))
-        falls, variances = sums_by(of_rows, loads, np.column_stack([regression.residuals, loads])).T
-        fitted = sums_by(of_rows, loads, regression.q)
-        of_levels = levels.sums(units, loads / self._root_weights)
+        of_rows, (q, residuals) = units.of_rows(np.arange(len(loads))), regression.whitened
+        falls, variances = sums_by(of_rows, loads, np.column_stack([residuals, loads])).T
+        fitted = sums_by(of_rows, loads, q)
+        of_levels = levels.sums(units, loads * self._dummies)
         return adjusted(units, size * falls, variances, fitted, of_levels)
 
     def _loads(self, c: Floats, d: Floats) -> Floats | None:
@@ -85,13 +85,13 @@ class AbsorbedJackknife(RegressionJackknife):
         )
 
     @cached_property
-    def _root_weights(self) -> Floats:
-        """√W of each row's level."""
-        return np.asarray(np.sqrt(self.levels.weights)[self.levels.codes])
+    def _dummies(self) -> Floats:
+        """Each row's entry in its level's dummy of length 1."""
+        return np.sqrt(self.levels.leverages)
 
     @cached_property
     def _stretched_q(self) -> Floats:
-        q = self.regression.q.copy()
+        q = self.regression.whitened[0].copy()
         for column in q.T:
             column[:] = self._stretched(column)
         return q

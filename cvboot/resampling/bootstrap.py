@@ -25,6 +25,7 @@ from cvboot.options import refuse, refuse_clash
 from cvboot.phrases import quote, with_details
 from cvboot.resampling import pitfalls
 from cvboot.resampling.absorbed_estimators import AbsorbedOnErrors, AbsorbedOnRows
+from cvboot.resampling.absorbed_glm import AbsorbedGlmOnRows
 from cvboot.resampling.choice import Choice
 from cvboot.resampling.distinct_rows import on_distinct_rows
 from cvboot.resampling.error_estimators import ArOnErrors, LeastSquaresOnErrors
@@ -208,7 +209,7 @@ class Bootstrap:
         (fit,) = path.fits
         if isinstance(fit, NotEstimable):
             raise fit
-        points, offsets, levels = design_rows(self.points, path.design, model_frame.table)
+        points, offsets, levels = design_rows(self.points, fit.basis, model_frame.table)
         notes = [*diagnostics.aliased(path.aliased), *fit.diagnostics]
         if fit.pure_categories:
             notes.append(diagnostics.pure_categories(fit.pure_categories))
@@ -218,7 +219,7 @@ class Bootstrap:
             grid = predictor_grid(path.design, model_frame.table, rows, _BAND_POINTS)
         if grid:
             # The band is the intervals at more points, which the result does not list.
-            more, more_offsets = added_rows(grid.design, len(path.design))
+            more, more_offsets = added_rows(grid.design, fit.basis)
             points, offsets = np.vstack([points, more]), np.append(offsets, more_offsets)
             names += [f"band point {at}" for at in range(_BAND_POINTS)]
         return Regression(fit, spec, points, offsets, names, levels), grid, notes
@@ -229,11 +230,9 @@ class Bootstrap:
         if self.plan.scheme.redraws_errors:
             on_errors = AbsorbedOnErrors if regression.levels else LeastSquaresOnErrors
             return on_errors(regression, units)
-        if regression.levels:
-            return AbsorbedOnRows(regression, units)
         if regression.fit.family.is_least_squares:
-            return LeastSquaresOnRows(regression, units)
-        return GlmOnRows(regression, units)
+            return (AbsorbedOnRows if regression.levels else LeastSquaresOnRows)(regression, units)
+        return (AbsorbedGlmOnRows if regression.levels else GlmOnRows)(regression, units)
 
     def _infer(self, resampler: Resampler) -> tuple[list[Statistic], str | None]:
         """The statistics, and why some resamples gave them no value."""

@@ -5,6 +5,7 @@ columns: sums by level stand for their products. A target is then cᵀβ + dᵀ�
 level's constant at its own mean of X, and d has at most two entries.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -13,6 +14,7 @@ import numpy as np
 
 from cvboot.arrays import Floats, Ints
 from cvboot.formula.basis import Basis
+from cvboot.resampling.counts import Counts
 from cvboot.splits.units import Units
 
 # One of SciPy's sparse arrays, which are imported on first use.
@@ -21,20 +23,20 @@ Sparse: TypeAlias = Any
 
 @dataclass(frozen=True)
 class Levels:
-    # Each row's level, and the root of its weight.
+    # Each row's level, and the root of its weight, which in a GLM is its working weight.
     codes: Ints
     roots: Floats
-    # Each level's whole weight W; 1 for any that lump() has left empty.
+    # Each level's whole weight W; 1 for any that the fit has no row of.
     weights: Floats
     # (targets, levels): each d.
     targets: Sparse
 
     @classmethod
-    def of(cls, basis: Basis, listed: list[int], point_levels: Ints) -> "Levels":
+    def of(cls, basis: Basis, roots: Floats, listed: list[int], point_levels: Ints) -> "Levels":
         """For the `listed` plain coefficients, and then points in these levels."""
         from scipy.sparse import csr_array, eye_array, vstack
 
-        absorbed, response = basis.design.absorbed, basis.response
+        absorbed = basis.design.absorbed
         assert absorbed is not None
         each = eye_array(absorbed.n_levels, format="csr")
         contrasts = each[: len(absorbed.names)]
@@ -43,7 +45,7 @@ class Levels:
         plain = vstack([csr_array((basis.design.width, absorbed.n_levels)), contrasts], "csr")
         return cls(
             absorbed.codes,
-            np.sqrt(response.weighted(np.ones(len(response)))),
+            roots,
             np.where(basis.levels.counts > 0, basis.levels.weights, 1)[:-1],
             vstack([plain[listed], each[point_levels]], "csr"),
         )
@@ -61,12 +63,41 @@ class Levels:
         return np.asarray(targets.power(2) @ (1 / self.weights))
 
     def sums(self, units: Units, per_row: Floats) -> Sparse:
-        """(units, levels): Σ √w v over the rows that each unit and level share."""
+        """(units, levels): sums over the rows that each unit and level share."""
         from scipy.sparse import csr_array
 
         places = (units.of_rows(np.arange(units.n_rows)), self.codes)
-        return csr_array((self.roots * per_row, places), (len(units), len(self)))
+        return csr_array((per_row, places), (len(units), len(self)))
 
     def shifts(self, units: Units, errors: Floats) -> Sparse:
         """(units, levels): how far each unit's share of these `errors` moves γ."""
-        return self.sums(units, errors / self.weights[self.codes])
+        return self.sums(units, self.roots * errors / self.weights[self.codes])
+
+
+@dataclass(frozen=True)
+class LevelTable:
+    """Sums of some columns by level, under many weightings of the units at once."""
+
+    # (levels * columns, units)
+    matrix: Sparse
+    n_levels: int
+
+    @classmethod
+    def of(cls, levels: Levels, units: Units, columns: Sequence[Floats]) -> "LevelTable":
+        from scipy.sparse import vstack
+
+        stacked = vstack([levels.sums(units, column).T for column in columns], "csr")
+        # A level's rows of the matrix read the same weights, so they go together.
+        order = np.arange(stacked.shape[0]).reshape(len(columns), -1).T.ravel()
+        return cls(stacked[order], len(levels))
+
+    def sums(self, weights: Counts) -> Floats:
+        """(weightings, levels, columns), for (weightings, units) `weights`."""
+        sums = self.matrix @ weights.T.astype(np.float64, order="C")
+        return np.ascontiguousarray(sums.T).reshape(len(weights), self.n_levels, -1)
+
+    def means(self, weights: Counts) -> tuple[Floats, Floats, Floats]:
+        """Where the last column sums to W: the others' sums m, m/W and 1/W; 0 where W is."""
+        sums = self.sums(weights)
+        inverse_weights = np.where(sums[..., -1] > 0, 1 / sums[..., -1], 0)
+        return sums[..., :-1], sums[..., :-1] * inverse_weights[..., None], inverse_weights

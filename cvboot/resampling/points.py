@@ -12,7 +12,7 @@ from cvboot.data.categories import Categories, Column, number_label
 from cvboot.data.dates import as_days, compact_dates
 from cvboot.data.table import Table
 from cvboot.errors import DataError, UsageError
-from cvboot.formula.basis import learn_basis
+from cvboot.formula.basis import Basis
 from cvboot.formula.design import Design
 from cvboot.formula.evaluate import level_code
 from cvboot.formula.variables import has_call
@@ -28,8 +28,9 @@ def point_texts(value: object) -> tuple[str, ...]:
     return options.repeated(value)
 
 
-def design_rows(texts: Sequence[str], design: Design, table: Table) -> tuple[Floats, Floats, Ints]:
-    """(points, width), in the basis of the design's rows; each offset; and any absorbed level."""
+def design_rows(texts: Sequence[str], basis: Basis, table: Table) -> tuple[Floats, Floats, Ints]:
+    """(points, width) in this basis; each point's offset; and its level of any absorbed factor."""
+    design = basis.design
     rows, offsets = np.empty((len(texts), design.width)), np.zeros(len(texts))
     levels = np.zeros(len(texts), np.intp)
     for at, text in enumerate(texts):
@@ -38,19 +39,17 @@ def design_rows(texts: Sequence[str], design: Design, table: Table) -> tuple[Flo
             {name: _value(name, each, design, table) for name, each in given.items()}, 1
         )
         is_new = any(labels.codes[-1] < 0 for labels in extended.categories.values())
-        if design.absorbed and extended.absorbed:
-            levels[at] = extended.absorbed.codes[-1]
-            is_new |= extended.absorbed.n_levels > design.absorbed.n_levels
-        if is_new:
+        levels[at] = extended.absorbed.codes[-1] if extended.absorbed else 0
+        if is_new or levels[at] < 0:
             message = f"--at {quote(text)} is in a category that no row has."
             raise DataError("unknown_level", message, "choose another point.")
-        rows[at : at + 1], offsets[at : at + 1] = added_rows(extended, len(design))
+        rows[at : at + 1], offsets[at : at + 1] = added_rows(extended, basis)
     return rows, offsets, levels
 
 
-def added_rows(extended: Design, first: int) -> tuple[Floats, Floats]:
-    """The rows from the `first` on, in the basis that those before it give; and their offsets."""
-    basis, added = learn_basis(extended, slice(0, first)), slice(first, None)
+def added_rows(extended: Design, own: Basis) -> tuple[Floats, Floats]:
+    """The rows that follow those of the `own` basis, in that basis; and their offsets."""
+    basis, added = own.extended_to(extended), slice(len(own.design), None)
     rows = basis.predict_block(added).T
     return rows, np.zeros(len(rows)) + basis.offset_at(added)
 

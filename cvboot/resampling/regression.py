@@ -83,7 +83,10 @@ class Regression:
     def levels(self) -> Levels | None:
         """Of an absorbed factor."""
         basis = self.fit.basis
-        return Levels.of(basis, self._order, self.point_levels) if basis.design.absorbed else None
+        if basis.design.absorbed is None:
+            return None
+        weights = self.weights if self.fit.family.is_least_squares else self._rows[2]
+        return Levels.of(basis, np.sqrt(weights), self._order, self.point_levels)
 
     @cached_property
     def target_sizes(self) -> Floats:
@@ -138,7 +141,8 @@ class Regression:
     def _rows(self) -> tuple[Floats, Floats, Floats | float]:
         fit = self.fit
         if isinstance(fit.family, GlmFamily):
-            x = fit.basis.predict_block(EVERY_ROW)
+            # An absorbed level with one outcome has no means.
+            x = np.nan_to_num(fit.basis.predict_block(EVERY_ROW), copy=False)
             scores, information = fit.family.score_and_information(
                 self.response.values, self.linear
             )
@@ -188,8 +192,9 @@ class Regression:
 
         That is q e/(1 - h): exact for least squares without a row, and one Newton step otherwise.
         """
-        errors = self.residuals / self.one_minus_h
-        falls = units.sums(self.q * errors[:, None]) @ self.q_targets.T
+        q, residuals = self.whitened
+        errors = residuals / self.one_minus_h
+        falls = units.sums(q * errors[:, None]) @ self.q_targets.T
         if self.levels:
             falls += (self.levels.shifts(units, errors) @ self.levels.targets.T).toarray()
         return falls

@@ -1,6 +1,6 @@
 """The estimators for resamples of rows, groups or blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from cvboot.arrays import Floats, Ints, Rows
 from cvboot.formula.cells import CategoryCells
+from cvboot.formula.design import Design
 from cvboot.formula.response import Response
 from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
@@ -65,9 +66,7 @@ class LeastSquaresOnRows(RowEstimator):
     def _cells(self) -> list[Units]:
         """Categories that a resample can lose, and numbers that act as one, like a rare 1."""
         basis, design = self.regression.fit.basis, self.regression.fit.basis.design
-        # The loss of an absorbed level leaves no direction of Q free.
-        absorbed = design.absorbed and design.cells_of_categorical_terms[design.absorbed.term]
-        categories = _as_units([cells for cells in design.cells if cells is not absorbed])
+        categories = _as_units(_not_absorbed(design.cells, design))
         unusual = (values != np.median(values) for values in basis.values.values())
         rare = [rows for rows in unusual if 0 < rows.sum() <= _MOST_ROWS_LOST]
         return [*categories, *(Units.labelled(rows * 1) for rows in rare)]
@@ -153,13 +152,18 @@ class GlmOnRows(RowEstimator):
         design = self.regression.fit.basis.design
         return _as_units(list(design.cells_of_categorical_terms.values()))
 
+    @cached_property
+    def _cells_of_columns(self) -> list[Units]:
+        design = self.regression.fit.basis.design
+        return _as_units(_not_absorbed(design.cells_of_categorical_terms.values(), design))
+
     def at_once(self, draw: RowDraw) -> int:
         width = self.regression.width
         if draw.has_independent_rows and self.products.table is not None:
             return min(2**17 // self.units.n_rows, 2**21 // width**2)
         return super().at_once(draw)
 
-    def _weights(self, draw: RowDraw) -> Floats:
+    def weights_of(self, draw: RowDraw) -> Floats:
         """(resamples, rows), without the categories that a resample leaves with one outcome."""
         weights = draw.row_counts * self.regression.weights
         sides = self.family.limit_side(self.regression.response.values)
@@ -171,33 +175,34 @@ class GlmOnRows(RowEstimator):
         return np.asarray(weights)
 
     def shortcut(self, draw: RowDraw) -> Solutions:
-        weights = self._weights(draw)
-        nullity = _empty_cells(self._cells, weights) - _empty_cells(
-            self._cells, self.regression.weights[None]
-        )
+        weights = self.weights_of(draw)
+        cells, in_data = self._cells_of_columns, self.regression.weights[None]
+        nullity = _empty_cells(cells, weights) - _empty_cells(cells, in_data)
         maxima = self.likelihood.maximise(weights, nullity)
         delta_beta = np.where(maxima.found[:, None], maxima.delta_beta, 0)
         scores, information = self.likelihood.score_and_information(
             weights, self.likelihood.linear_at(delta_beta)
         )
-        solution = solve_grams(
-            self.products.grams(information),
-            scores @ self.regression.q,
-            tolerances.ITERATION,
-            nullity=nullity,
-        )
-        is_known = solution.determines(self.regression.q_targets) & maxima.found[:, None]
+        _, solution = self.likelihood.step(scores, information, nullity)
+        solutions = self.at_maxima(delta_beta, solution, information)
         # Leaving out one category can leave another with one outcome, which a refit will find.
         is_hopeless = maxima.separated & (nullity == 0)
         reason = separation(self.family).reason if is_hopeless.any() else None
         unsure = ~(maxima.found & solution.ok) & ~is_hopeless
-        return Solutions(delta_beta, self.inverse_of(solution), is_known, unsure, reason=reason)
+        is_known = solutions.is_known & maxima.found[:, None]
+        return replace(solutions, is_known=is_known, unsure=unsure, reason=reason)
+
+    def at_maxima(
+        self, delta_beta: Floats, solution: GramSolution, information: Floats
+    ) -> Solutions:
+        """Given Newton's equations there, and each row's share of the `information`."""
+        return replace(self.from_grams(solution), delta_beta=delta_beta)
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
         """Those of the points are on the scale of the linear predictor."""
         regression, inverse = self.regression, solutions.inverse
         # Each copy of a row has the row's own weight.
-        weights = (self._weights(draw) > 0) * regression.weights
+        weights = (self.weights_of(draw) > 0) * regression.weights
         linear = self.likelihood.linear_at(solutions.delta_beta)
         scores, information = self.likelihood.score_and_information(weights, linear)
         if not draw.has_independent_rows:
@@ -211,6 +216,12 @@ class GlmOnRows(RowEstimator):
             information,
         )
         return sandwiches.standard_errors(regression.q_targets, inverse, meat)
+
+
+def _not_absorbed(terms: Iterable[CategoryCells], design: Design) -> list[CategoryCells]:
+    """The loss of an absorbed level leaves no direction of Q free."""
+    absorbed = design.absorbed and design.cells_of_categorical_terms[design.absorbed.term]
+    return [cells for cells in terms if cells is not absorbed]
 
 
 def _as_units(terms: Sequence[CategoryCells]) -> list[Units]:

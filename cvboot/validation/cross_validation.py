@@ -149,8 +149,8 @@ class CrossValidation:
         training = replace(both, table=both.table.first_source()).subset(~in_test)
         splits = plan.split(training.table, training.frame.rows, self.seed)
         scoring = replace(self.scoring, keeps_train_scores=self._lists_folds)
-        is_few = isinstance(plan, KFold)
-        specs = [replace(s, inner_folds=splits.inner, has_few_splits=is_few) for s in self.specs]
+        is_many = isinstance(plan, LeaveOut)
+        specs = [replace(s, inner_folds=splits.inner, has_many_splits=is_many) for s in self.specs]
         candidates = fit_candidates(training, specs)
         models, test = unscored_results(candidates, scoring), None
         if in_test.any():

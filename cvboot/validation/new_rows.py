@@ -9,7 +9,6 @@ import numpy as np
 from cvboot.arrays import EVERY_ROW, Floats
 from cvboot.data.categories import concatenated
 from cvboot.data.table import Table
-from cvboot.formula.basis import learn_basis
 from cvboot.formula.frame import Frame, gather
 from cvboot.formula.syntax import Node
 from cvboot.models.dispersion import Dispersion, pearson_ratio
@@ -49,7 +48,7 @@ def predict_new_rows(
     own = fit.basis.design
     design = own.on(_joined(own.frame, new))
     rows = slice(len(own), len(design))
-    extended = replace(fit, basis=learn_basis(design, slice(0, len(own))))
+    extended = replace(fit, basis=fit.basis.extended_to(design))
     with np.errstate(all="ignore"):
         (predictive,) = predict([extended], rows)
         ends = _gaussian_ends if fit.family.is_least_squares else _glm_ends

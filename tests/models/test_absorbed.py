@@ -105,11 +105,20 @@ def test_a_glm_with_very_many_levels_is_fitted_or_found_to_be_separated():
     assert "separation" in refusal('cv - "k ~ x | g" --family binomial', separated)
 
 
-@pytest.mark.parametrize("columns", [["y", "x", "shop"], ["x", "shop"]])
-def test_a_test_file_is_predicted_as_with_dummies(tmp_path, columns):
+@pytest.mark.parametrize(
+    ("model", "columns"),
+    [
+        ('"y ~ x + shop"', ["y", "x", "shop"]),
+        ('"y ~ x + shop"', ["x", "shop"]),
+        ('"y ~ x + impute(z) | arm:shop"', ["x", "z", "arm", "shop"]),
+        ('"visits ~ x + lump(shop, 3)" --family poisson', ["x", "shop"]),
+        ('"sick ~ x | shop" --family binomial', ["x", "shop"]),
+    ],
+)
+def test_a_test_file_is_predicted_as_with_dummies(model, columns, tmp_path):
     new = shops(1, 30).assign(shop=lambda d: ["unknown", *d.shop[1:]])
     new[columns].to_csv(tmp_path / "new.csv", index=False)
-    command = f'cv - "y ~ x + shop" --test {tmp_path}/new.csv'
+    command = f"cv - {model} --test {tmp_path}/new.csv"
     pd.testing.assert_frame_equal(*both_ways(predictions, command, shops()))
     if "y" in columns:
         absorbed, dummies = both_ways(answer, command, shops())

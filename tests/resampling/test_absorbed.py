@@ -37,8 +37,8 @@ MODELS = [
 OPTIONS = ["", "--weights weight", "--ci student --weights weight", "--ci bca", "--refit"]
 
 
-def data_of(seed):
-    data = shops(seed)
+def data_of(seed, n=80):
+    data = shops(seed, n)
     return data.assign(half=data.pair % 2, rare=np.where(data.index.isin([20, 50]), "r", "c"))
 
 
@@ -55,6 +55,23 @@ def test_every_scheme_agrees_with_dummies(scheme, model, option, seed):
         # The spread of a new observation may follow a dummy, but not an absorbed level.
         statistic.pop("prediction", None)
     assert absorbed == close_to(dummies, rel=1e-5, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        '"visits ~ x + rare + shop" --family poisson --at x=100,rare=c,shop=s3 --weights weight',
+        '"visits ~ x + offset(z / 4) | shop" --family poisson --group shop',
+        '"visits ~ shop" --family poisson --ci bca',
+        '"visits ~ x + shop" --family poisson --ci student',
+        '"cbind(visits, fold) ~ x | site:arm" --family binomial --method block --block-length 4',
+        '"sick ~ x + shop" --family binomial --group pair --refit',
+        '"sick ~ x + rare | shop" --family binomial --stratify arm',
+    ],
+)
+def test_a_glm_agrees_with_dummies(options):
+    absorbed, dummies = both_ways(answer, f"bootstrap - {options} -B 12", data_of(0, 200))
+    assert absorbed == close_to(dummies, rel=1e-4, abs=1e-6)
 
 
 def test_a_new_observation_has_the_spread_of_its_own_predictors():
