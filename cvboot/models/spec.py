@@ -28,7 +28,7 @@ from cvboot.splits.folds import Folds
 # A fit, or why there is none.
 Attempt = Fit | NotEstimable
 # Up to so many levels, columns cost no more than sums by level.
-_MOST_DUMMIES, _MOST_GLM_DUMMIES = 30, 100
+_MOST_DUMMIES = 30
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class ModelSpec:
     refit: bool = False
     # Gives the inner folds of some training rows, for choosing alpha.
     inner_folds: Callable[[Ints], Folds] | None = None
-    # Set for leave-one-out, which cannot afford the refits of a GLM with an absorbed factor.
-    has_many_splits: bool = False
+    # Up to so many levels, a GLM keeps its dummies all the same, as its folds' shortcut needs them.
+    keeps_glm_dummies: float = 0
     # For one of very many series: least squares comes straight from the R factor.
     spares_statsmodels: bool = False
 
@@ -96,9 +96,7 @@ class ModelSpec:
         """A factor of more levels is absorbed."""
         if self.chooses or self.ar is not None:
             return math.inf
-        if self.family.is_least_squares:
-            return _MOST_DUMMIES
-        return math.inf if self.has_many_splits else _MOST_GLM_DUMMIES
+        return max(_MOST_DUMMIES, 0 if self.family.is_least_squares else self.keeps_glm_dummies)
 
     @property
     def details(self) -> list[str]:

@@ -63,17 +63,20 @@ class AbsorbedJackknife(RegressionJackknife):
         if (d[whole] ** 2 > tolerances.RESAMPLE * levels.weights[whole]).any():
             return None
         z = self._stretched((d / levels.weights)[levels.codes] * levels.roots)
-        # Only the units that share a level with the target have a c of their own.
-        of_rows, touched = self.units.of_rows(np.arange(len(z))), np.flatnonzero(z)
-        own = np.zeros((len(self.units), len(c)))
-        np.add.at(own, of_rows[touched], self._stretched_q[touched] * z[touched, None])
-        own += c
-        if (np.vecdot(lost, own[lost_with]) ** 2 > tolerances.RESAMPLE).any():
+        # Only the units that share a level with the target have more than c.
+        units, touched = self.units, np.flatnonzero(z)
+        more = np.zeros((len(units), len(c)))
+        np.add.at(more, units.of_rows(touched), self._stretched_q[touched] * z[touched, None])
+        if (np.vecdot(lost, c + more[lost_with]) ** 2 > tolerances.RESAMPLE).any():
             return None
-        return self._stretched(z + np.einsum("ij,ij->i", inflated, self.units.to_rows(own.T).T))
+        rows = touched if units.groups is None else np.arange(len(z))
+        z[rows] += np.vecdot(inflated[rows], more[units.of_rows(rows)])
+        return self._stretched(z + inflated @ c)
 
     def _stretched(self, per_row: Floats) -> Floats:
         parts, roots = self._parts, self.levels.roots
+        if self.units.groups is None:
+            return per_row * (1 + parts.stretch * roots**2)
         sums = np.bincount(parts.cell_of, roots * per_row)
         return np.asarray(per_row + roots * (parts.stretch * sums)[parts.cell_of])
 

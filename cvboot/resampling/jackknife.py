@@ -200,7 +200,12 @@ def _centred_squares(u: Sparse, strata: Ints | None) -> tuple[Floats, float]:
     """
     from scipy.sparse import csr_array
 
-    diagonal, square = u.power(2).sum(axis=1), _squared_gram(u)
+    if (np.diff(u.indptr) == 1).all():
+        # Each unit is within one level, so UᵀU is diagonal.
+        diagonal = u.data**2
+        square = float(np.square(np.bincount(u.indices, diagonal)).sum())
+    else:
+        diagonal, square = u.power(2).sum(axis=1), _squared_gram(u)
     if strata is None:
         return diagonal, square
     sizes = np.bincount(strata)

@@ -66,8 +66,10 @@ class Levels:
         """(units, levels): sums over the rows that each unit and level share."""
         from scipy.sparse import csr_array
 
-        places = (units.of_rows(np.arange(units.n_rows)), self.codes)
-        return csr_array((per_row, places), (len(units), len(self)))
+        shape = (len(units), len(self))
+        if units.groups is None:
+            return csr_array((per_row, self.codes, np.arange(len(units) + 1)), shape)
+        return csr_array((per_row, (units.groups.codes, self.codes)), shape)
 
     def shifts(self, units: Units, errors: Floats) -> Sparse:
         """(units, levels): how far each unit's share of these `errors` moves γ."""

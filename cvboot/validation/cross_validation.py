@@ -1,5 +1,6 @@
 """cv and loocv: one procedure, with different splits."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -37,6 +38,9 @@ from cvboot.validation.on_test_file import OnTestFile, predict_alone
 from cvboot.validation.results import CVResult, Predictions
 from cvboot.validation.task import Scoring
 from cvboot.validation.worst_rows import find_worst_rows
+
+# Past so many levels, refitting a few folds with the factor absorbed beats the shortcut.
+_MOST_GLM_DUMMIES = 100
 
 
 @dataclass(frozen=True)
@@ -149,8 +153,10 @@ class CrossValidation:
         training = replace(both, table=both.table.first_source()).subset(~in_test)
         splits = plan.split(training.table, training.frame.rows, self.seed)
         scoring = replace(self.scoring, keeps_train_scores=self._lists_folds)
-        is_many = isinstance(plan, LeaveOut)
-        specs = [replace(s, inner_folds=splits.inner, has_many_splits=is_many) for s in self.specs]
+        dummies = math.inf if isinstance(plan, LeaveOut) else _MOST_GLM_DUMMIES
+        specs = [
+            replace(s, inner_folds=splits.inner, keeps_glm_dummies=dummies) for s in self.specs
+        ]
         candidates = fit_candidates(training, specs)
         models, test = unscored_results(candidates, scoring), None
         if in_test.any():

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvboot.models import spec
-from cvboot.validation import held_out
+from cvboot.validation import cross_validation, held_out
 from tests.support import answer, close_to, estimates, mixed_data, predictions, refusal, warnings_of
 
 SPLITS = [
@@ -59,7 +59,10 @@ def shops(seed=0, n=80):
 def both_ways(run, *arguments):
     found = []
     for most in (5, np.inf):
-        with mock.patch.multiple(spec, _MOST_DUMMIES=most, _MOST_GLM_DUMMIES=most):
+        with (
+            mock.patch.object(spec, "_MOST_DUMMIES", most),
+            mock.patch.object(cross_validation, "_MOST_GLM_DUMMIES", most),
+        ):
             found.append(run(*arguments))
     return found
 
