@@ -156,3 +156,11 @@ def test_large_and_nearly_collinear_data_keep_their_digits():
     (model,) = answer('cv - "y ~ ."', {"y": y} | {f"x{j}": c for j, c in enumerate(x.T)})["models"]
     expected = np.linalg.lstsq(np.column_stack([np.ones(12_000), x]), y)[0]
     assert list(model["parameters"].values()) == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_row_whose_loss_lumps_the_baseline_gives_no_other_level_its_place():
+    data = mixed_data(n=30).assign(arm=[*"aaaaa", *"bc" * 12, "d"])
+    command = 'loocv - "y ~ x + lump(arm, 5)" --per-fold'
+    result = answer(command, data)
+    assert result["models"][0]["folds"][0]["parameters"]["Intercept"] is None
+    assert result == close_to(answer(f"{command} --refit", data), rel=1e-7)

@@ -10,7 +10,7 @@ from cvboot.errors import NotEstimable, attempt
 from cvboot.formula.basis import learn_basis
 from cvboot.formula.design import Design
 from cvboot.formula.learned import leave_one_out_classes
-from cvboot.models.degree_path import DegreePath
+from cvboot.models import tolerances
 from cvboot.models.fit import Fit
 from cvboot.models.r_factor import RFactor, factorise
 from cvboot.models.shortcuts.downdate import downdate
@@ -80,7 +80,7 @@ def by_shared_variables(task: Task) -> Predicted | None:
     sets = Folds.from_labels(classes[folds.test_rows], int(classes.max()) + 1)
     for slots in map(sets.test, np.flatnonzero(sets.sizes > _WORTH_SHARING).tolist()):
         members = tested[slots]
-        shared = _fits_to_all_rows(path, design, folds.train(members[0]))
+        shared = _fits_to_all_rows(task, design, folds.train(members[0]))
         if shared is None:
             continue
         factor, fits = shared
@@ -97,11 +97,9 @@ def by_shared_variables(task: Task) -> Predicted | None:
     return held, unsure
 
 
-def _fits_to_all_rows(
-    path: DegreePath, design: Design, train: Ints
-) -> tuple[RFactor, list[Fit]] | None:
+def _fits_to_all_rows(task: Task, design: Design, train: Ints) -> tuple[RFactor, list[Fit]] | None:
     """With the variables that the `train` rows give; None unless every model has full rank."""
-    basis = attempt(learn_basis, design, train)
+    path, basis = task.path, attempt(learn_basis, design, train)
     if isinstance(basis, NotEstimable):
         return None
     factor = factorise(basis.trained_on(EVERY_ROW), EVERY_ROW)
@@ -109,6 +107,10 @@ def _fits_to_all_rows(
     fits = [fit for fit in attempts if isinstance(fit, Fit)]
     if len(fits) < len(attempts) or not all(map(design.is_spare, fits[-1].aliased)):
         return None
+    is_tied = np.count_nonzero(np.abs(fits[-1].null) > tolerances.ESTIMABLE, axis=0) > 1
+    if task.scoring.keeps_parameters and is_tied.any():
+        # The baseline is gone, and dropping a column would make another level pass for it.
+        return None
     if fits[-1].aliased:
-        return _fits_to_all_rows(path, design.without(fits[-1].aliased), train)
+        return _fits_to_all_rows(task, design.without(fits[-1].aliased), train)
     return factor, fits
