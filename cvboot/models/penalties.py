@@ -48,10 +48,13 @@ def stages(penalty: Penalty, strongest: float, alpha: float) -> Floats:
     return halved[halved > alpha]
 
 
-def inverse_scales(means: Floats, mean_squares: Floats) -> Floats:
-    """1/sd of each column (divisor n), and 0 for a constant one, which so leaves the model."""
+def inverse_scales(means: Floats, mean_squares: Floats, whole: Floats | float = 0.0) -> Floats:
+    """1/sd of each column (divisor n), and 0 for a constant one, which so leaves the model.
+
+    Sums that are a difference have the rounding of the `whole` mean squares that they came from.
+    """
     variances = mean_squares - means * means
-    varies = variances > tolerances.CONSTANT * np.maximum(mean_squares, 1e-7)
+    varies = variances > tolerances.CONSTANT * np.maximum(np.maximum(mean_squares, whole), 1e-7)
     return np.asarray(varies / np.sqrt(np.where(varies, variances, 1.0)))
 
 
@@ -83,10 +86,10 @@ class _Standardised:
         return cls(means, factors, z)
 
     @classmethod
-    def of_gram(cls, products: Floats) -> "_Standardised":
-        """From the Gram matrix of [1 X y]."""
+    def of_gram(cls, products: Floats, whole: Floats) -> "_Standardised":
+        """From the Gram matrix of [1 X y], which is a part of one with the diagonal `whole`."""
         means, squares = products[0, 1:] / products[0, 0], products[1:, 1:] / products[0, 0]
-        factors = _factors(means, squares.diagonal())
+        factors = _factors(means, squares.diagonal(), whole[1:] / whole[0])
         correlation = (squares - np.outer(means, means)) * np.outer(factors, factors)
         return cls(means, factors, _square_root(correlation))
 
@@ -107,8 +110,9 @@ class _Standardised:
         return np.vstack([intercepts, slopes, np.full(len(alphas), -1.0)])
 
 
-def _factors(means: Floats, mean_squares: Floats) -> Floats:
-    factors, variance = inverse_scales(means, mean_squares), mean_squares[-1] - means[-1] ** 2
+def _factors(means: Floats, mean_squares: Floats, whole: Floats | float = 0.0) -> Floats:
+    factors = inverse_scales(means, mean_squares, whole)
+    variance = mean_squares[-1] - means[-1] ** 2
     # The response is in the user's units, so no variance of it is too small to count.
     factors[-1] = 1 / np.sqrt(variance) if variance > 0 else 0
     return factors
@@ -159,11 +163,13 @@ class _FoldOfGrams:
 
     train: Floats
     test: Floats
+    # The diagonal of that of all the inner folds together.
+    whole: Floats
 
     def errors(self, columns: Ints, penalty: Penalty, alphas: Floats) -> Floats:
         """The held-out MSE at each alpha, of the model with these `columns`."""
         used = np.ix_(columns, columns)
-        path = _Standardised.of_gram(self.train[used]).path(penalty, alphas)
+        path = _Standardised.of_gram(self.train[used], self.whole[columns]).path(penalty, alphas)
         return np.asarray((path * (self.test[used] @ path)).sum(axis=0) / self.test[0, 0])
 
 
@@ -199,7 +205,7 @@ def inner_folds(factor: RFactor, folds: Folds) -> list[InnerFold]:
     for fold, own in enumerate(withheld):
         test = gram(basis, folds.test(fold))
         lost = test if folds.tested is None else gram(basis, own)
-        inner.append(_FoldOfGrams(whole - lost, test))
+        inner.append(_FoldOfGrams(whole - lost, test, whole.diagonal()))
     return inner
 
 

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from cvboot.models import penalties
 from cvboot.models.penalties import Penalty, alpha_grid
-from tests.support import answer, estimates, mixed_data, predictions
+from tests.support import answer, close_to, estimates, mixed_data, predictions
 
 each_penalty = pytest.mark.parametrize("penalty", Penalty)
 
@@ -81,3 +81,15 @@ def test_a_vanishing_alpha_fits_the_mean_of_repeated_rows(penalty):
     twice = pd.concat([data, data.assign(y=data.y + 2)])
     (model,) = answer(f'cv - "y ~ ." -k 2 --penalty {penalty} --alpha 1e-300', twice)["models"]
     assert model["in_sample"] == pytest.approx(1)
+
+
+def test_a_column_that_an_inner_fold_lacks_is_not_tuned_on_its_rounding(monkeypatch):
+    data = mixed_data(n=300).assign(
+        g=lambda d: [f"g{at}" if at < 12 else d.arm[at] for at in d.index],
+        flag=lambda d: d.index == 50,
+        y=lambda d: d.y * 7.3,
+    )
+    command = 'cv - "y ~ x + g + I(flag * 0.3)" --penalty ridge -k 3'
+    from_grams = answer(command, data)
+    monkeypatch.setattr(penalties, "has_few_rows", lambda *_: True)
+    assert from_grams == close_to(answer(command, data), rel=1e-8)
