@@ -12,6 +12,7 @@ import numpy as np
 
 from cvboot import parallel
 from cvboot.arrays import Floats, Ints, Rows
+from cvboot.errors import NotEstimable
 from cvboot.formula import learned
 from cvboot.formula.absorbed import LevelSums
 from cvboot.formula.centring import Recipe
@@ -205,6 +206,9 @@ def learn_basis(design: Design, train: Rows) -> Basis:
 
     Unless the design is learned, `train` may be (samples, rows), for one basis per sample.
     """
+    y = design.response.values[train]
+    if not y.size:
+        raise NotEstimable("a training set has no rows")
     nodes = {variable.node for variable in design.degrees}
     arrays = {node: learned.learn(node, design.frame, train) for node in nodes}
     values = {variable: arrays[variable.node][variable.part] for variable in design.degrees}
@@ -213,7 +217,6 @@ def learn_basis(design: Design, train: Rows) -> Basis:
     lines = Polynomials.learn_lines([values[v] for v in straight], train)
     polynomials = dict(zip(straight, lines, strict=True))
     polynomials |= {v: Polynomials.learn(values[v][train], d) for v, d in curved.items()}
-    y = design.response.values[train]
     y = y if design.response.offset is None else y - design.response.offset[train]
     centre = Polynomials.learn(y, 1).centre
     spans_constant = design.plan[1] is not None

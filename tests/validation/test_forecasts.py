@@ -244,3 +244,9 @@ def test_what_cannot_be_fed_back_or_undone_is_refused():
     assert "--horizon 1" in refusal("lfo - 'y ~ offset(log(lag(y)))' --horizon 2", data, 2)
     assert "I(diff(y))" in refusal("cv - 'diff(y) ~ x'", data, 2)
     assert "from the response" in refusal("lfo - 'diff(y) ~ y'", data, 2)
+
+
+@pytest.mark.parametrize("options", ['"y ~ 1" --window 8', '"y ~ ns(x, 2)" --window 10 --ar 0'])
+def test_a_window_that_lies_in_a_hole_gives_no_forecast(options):
+    data = ar_series().drop(range(30, 43))
+    assert "no rows" in warnings_of(answer(f"lfo - {options} --time t", data))["failed_origins"]
