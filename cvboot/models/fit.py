@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cvboot import parallel
-from cvboot.arrays import Floats, Ints, Rows
+from cvboot.arrays import Bools, Floats, Ints, Rows
 from cvboot.diagnostics import Diagnostic
 from cvboot.formula.basis import Basis, pieces
 from cvboot.formula.columns import term_name
@@ -88,7 +88,12 @@ class Fit:
         values = matrix @ self.coefficients
         if self.family.is_least_squares or self.basis.design.absorbed:
             values = values + self.basis.plain_constant
-        return np.where(is_estimable(matrix, self.null), values, np.nan)
+        is_level = np.arange(len(matrix)) >= self.basis.design.width
+        return np.where(is_estimable(matrix, self.null, is_level * 1.0), values, np.nan)
+
+    def determines(self, x: Floats) -> Bools:
+        """Whether it has a prediction for each of the (rows, width) `x`."""
+        return is_estimable(x, self.null, float(self.basis.design.absorbed is not None))
 
     def summary(self, with_parameters: bool = True) -> FitSummary:
         design = self.basis.design
@@ -137,7 +142,7 @@ def predict(fits: Sequence[Fit], rows: Rows, is_student: bool = False) -> list[P
             locations = coefficients @ x + constants + basis.offset_at(piece)
         for fit, location in zip(fits, locations, strict=True):
             if fit.null.size:
-                location[~is_estimable(x.T, fit.null)] = np.nan
+                location[~fit.determines(x.T)] = np.nan
         return locations, np.array([leverages(fit, x, piece) for fit in fits if is_student])
 
     locations, parts = zip(*parallel.in_threads(of_piece, pieces(rows, basis)), strict=True)

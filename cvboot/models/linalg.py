@@ -76,11 +76,15 @@ def rank_of(r: Floats, n: int) -> Rank:
     return Rank(np.array(kept, np.intp), dropped, null)
 
 
-def is_estimable(points: Floats, null: Floats) -> Bools:
-    """Whether x·β is determined, for x in (..., points, columns) and `null` (..., columns, any)."""
+def is_estimable(points: Floats, null: Floats, absorbed: Floats | float = 0.0) -> Bools:
+    """Whether x·β is determined, for x in (..., points, columns) and `null` (..., columns, any).
+
+    `absorbed` is the size of each point's part in absorbed levels, beside which x may be rounding.
+    """
     if not null.shape[-1]:
         return np.ones((points @ null).shape[:-1], bool)
-    size = np.abs(points).max(axis=-1, keepdims=True, initial=0) * np.abs(null).max(initial=0)
+    size = np.maximum(np.abs(points).max(axis=-1, initial=0), absorbed)[..., None]
+    size *= np.abs(null).max(initial=0)
     return np.asarray((np.abs(points @ null) <= tolerances.ESTIMABLE * size).all(axis=-1))
 
 

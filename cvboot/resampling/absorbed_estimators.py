@@ -121,7 +121,9 @@ def determined(regression: Regression, solution: GramSolution, means: Floats) ->
     """(resamples, targets), given each resample's `means` of Q by level."""
     if solution.null is None:
         return solution.determines(regression.q_targets)
-    return is_estimable(targets_within(regression, means), solution.null) & solution.ok[:, None]
+    targets, levels = targets_within(regression, means), levels_of(regression)
+    of_levels = np.sqrt(levels.variances(levels.targets))
+    return is_estimable(targets, solution.null, of_levels) & solution.ok[:, None]
 
 
 class WithinRows(NamedTuple):

@@ -143,12 +143,13 @@ class Estimator(ABC, Generic[Drawn]):
         if self.gives_se:
             r_inverse = self._r[:, np.searchsorted(whole.columns, fit.columns)] @ fit.r_inverse
             solutions.inverse[at] = r_inverse @ r_inverse.T
-        targets = self.regression.targets
+        targets, of_levels = self.regression.targets, np.zeros(1)
         if (levels := self.regression.levels) and solutions.delta_gamma is not None:
             moved = (fit.basis.levels.means - whole.basis.levels.means)[:, :-1].T
             solutions.delta_gamma[at] = moved[:, -1] - moved[:, :-1] @ fit.coefficients
             targets = targets - levels.targets @ moved[:, :-1]
-        solutions.is_known[at] = is_estimable(targets, fit.null)
+            of_levels = abs(levels.targets).sum(axis=1)
+        solutions.is_known[at] = is_estimable(targets, fit.null, of_levels)
         if solutions.extras is not None:
             solutions.extras[at] = self.extras_of(fit)
 

@@ -11,7 +11,7 @@ import numpy as np
 from cvboot import parallel
 from cvboot.arrays import Floats, Ints
 from cvboot.models import tolerances
-from cvboot.resampling.levels import Sparse
+from cvboot.resampling.levels import Sparse, centred_squares
 from cvboot.resampling.moments import Sample
 from cvboot.resampling.regression import Regression
 from cvboot.splits.units import Units
@@ -181,7 +181,7 @@ def adjusted(
     explained = np.vecdot(fitted, fitted)
     trace_of_square += np.square(fitted.T @ fitted).sum()
     if of_levels is not None:
-        more, of_square = _centred_squares(of_levels, units.strata)
+        more, of_square = centred_squares(of_levels, units.strata)
         explained += more
         trace_of_square += of_square + 2 * np.square(of_levels.T @ fitted).sum()
     trace -= explained.sum()
@@ -191,34 +191,3 @@ def adjusted(
     # A leverage near 1 can cancel all the digits of tr B², which is never above (tr B)².
     df = trace**2 / trace_of_square if 0 < trace_of_square < trace**2 else 1.0
     return Spread(float(np.linalg.norm(falls)) / math.sqrt(trace), float(df))
-
-
-def _centred_squares(u: Sparse, strata: Ints | None) -> tuple[Floats, float]:
-    """The diagonal of UUᵀ, and ‖UᵀU‖², for a sparse U less its means within any strata.
-
-    Centring would fill U, so the means M enter through their products alone.
-    """
-    from scipy.sparse import csr_array
-
-    if (np.diff(u.indptr) == 1).all():
-        # Each unit is within one level, so UᵀU is diagonal.
-        diagonal = u.data**2
-        square = float(np.square(np.bincount(u.indices, diagonal)).sum())
-    else:
-        diagonal, square = u.power(2).sum(axis=1), _squared_gram(u)
-    if strata is None:
-        return diagonal, square
-    sizes = np.bincount(strata)
-    # UᵀU falls by AᵀA, where A is M times the root of each stratum's size.
-    a = csr_array((1 / np.sqrt(sizes[strata]), (strata, np.arange(len(strata))))) @ u
-    cross = u @ a.T
-    own = cross[np.arange(len(strata)), strata] / np.sqrt(sizes[strata])
-    diagonal += a.power(2).sum(axis=1)[strata] / sizes[strata] - 2 * own
-    return diagonal, square - 2 * cross.power(2).sum() + _squared_gram(a)
-
-
-def _squared_gram(u: Sparse) -> float:
-    """‖UᵀU‖², which is also ‖UUᵀ‖², by whichever takes fewer products."""
-    in_rows, in_columns = np.diff(u.indptr) * 1.0, np.bincount(u.indices) * 1.0
-    gram = u.T @ u if in_rows @ in_rows <= in_columns @ in_columns else u @ u.T
-    return float(gram.data @ gram.data)

@@ -103,3 +103,34 @@ class LevelTable:
         sums = self.sums(weights)
         inverse_weights = np.where(sums[..., -1] > 0, 1 / sums[..., -1], 0)
         return sums[..., :-1], sums[..., :-1] * inverse_weights[..., None], inverse_weights
+
+
+def centred_squares(u: Sparse, strata: Ints | None) -> tuple[Floats, float]:
+    """The diagonal of UUᵀ, and ‖UᵀU‖², for a sparse U less its means within any strata.
+
+    Centring would fill U, so the means M enter through their products alone.
+    """
+    from scipy.sparse import csr_array
+
+    if (np.diff(u.indptr) == 1).all():
+        # Each unit is within one level, so UᵀU is diagonal.
+        diagonal = u.data**2
+        square = float(np.square(np.bincount(u.indices, diagonal)).sum())
+    else:
+        diagonal, square = u.power(2).sum(axis=1), _squared_gram(u)
+    if strata is None:
+        return diagonal, square
+    sizes = np.bincount(strata)
+    # UᵀU falls by AᵀA, where A is M times the root of each stratum's size.
+    a = csr_array((1 / np.sqrt(sizes[strata]), (strata, np.arange(len(strata))))) @ u
+    cross = u @ a.T
+    own = cross[np.arange(len(strata)), strata] / np.sqrt(sizes[strata])
+    diagonal += a.power(2).sum(axis=1)[strata] / sizes[strata] - 2 * own
+    return diagonal, square - 2 * cross.power(2).sum() + _squared_gram(a)
+
+
+def _squared_gram(u: Sparse) -> float:
+    """‖UᵀU‖², which is also ‖UUᵀ‖², by whichever takes fewer products."""
+    in_rows, in_columns = np.diff(u.indptr) * 1.0, np.bincount(u.indices) * 1.0
+    gram = u.T @ u if in_rows @ in_rows <= in_columns @ in_columns else u @ u.T
+    return float(gram.data @ gram.data)

@@ -12,7 +12,6 @@ from cvboot.formula.response import Response
 from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit, predict
-from cvboot.models.linalg import is_estimable
 from cvboot.models.spec import ModelSpec
 from cvboot.phrases import counted
 from cvboot.resampling.levels import Levels
@@ -100,7 +99,7 @@ class Regression:
     def linear_estimates(self) -> Floats:
         """The targets, with each point on the scale of the linear predictor."""
         at_points = self.points @ self.fit.coefficients + self.fit.constant + self.point_offsets
-        at_points[~is_estimable(self.points, self.fit.null)] = np.nan
+        at_points[~self.fit.determines(self.points)] = np.nan
         return np.append(self.fit.plain_coefficients()[self._order], at_points)
 
     def values(self, shifts: Floats) -> Floats:

@@ -18,6 +18,7 @@ from cvboot.errors import DataError
 from cvboot.resampling.block_length import block_length, shortfall
 from cvboot.resampling.counts import multinomial_counts, random_signs, tally
 from cvboot.resampling.draws import BlockDraw, CountDraw, Draw, ErrorDraw, SignDraw, whole_sample
+from cvboot.resampling.levels import centred_squares
 from cvboot.resampling.regression import Regression
 from cvboot.splits.folds import Folds
 from cvboot.splits.units import Units
@@ -164,6 +165,9 @@ class Residual(Pairs):
             return units.centred(model.modified_residuals)
         # Centring in a stratum of n leaves a residual 1 - 1/n - ‖centred q‖² of the variance.
         leverage = sum(np.square(units.centred(column)) for column in model.q.T)
+        if levels := model.levels:
+            dummies = levels.sums(units, np.sqrt(levels.leverages))
+            leverage = leverage + centred_squares(dummies, units.strata)[0]
         shares = np.maximum(1 - 1 / self._bounds[1] - leverage, 1e-6)
         return units.centred(units.centred(model.residuals) / np.sqrt(shares))
 

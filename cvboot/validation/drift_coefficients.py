@@ -114,7 +114,7 @@ def _working_rows(fit: Fit, rows: Rows) -> tuple[Floats, Floats, Floats]:
         scores, information = response.values - linear, np.ones(len(linear))
     root = np.sqrt(response.weighted(information))
     if fit.null.size:
-        root[~linalg.is_estimable(x.T, fit.null)] = 0
+        root[~fit.determines(x.T)] = 0
     if fit.basis.design.absorbed:
         # A level with one outcome has no means.
         x, root = np.nan_to_num(x), np.where(np.isnan(linear), 0, root)

@@ -157,6 +157,16 @@ def test_a_column_that_is_constant_within_levels_is_dropped_by_name():
     assert [result["models"][0]["estimate"]] == close_to(estimates('cv - "y ~ x | g"', panel(50)))
 
 
+def test_a_column_that_the_training_levels_span_still_predicts_rows_that_keep_to_them(tmp_path):
+    data = panel(50, each=6)
+    data[:100].assign(y=data.y + 1).to_csv(tmp_path / "new.csv", index=False)
+    found, expected = (
+        answer(f'cv - "y ~ {terms} | g" --test {tmp_path}/new.csv', data)["models"][0]["test"]
+        for terms in ("size", "1")
+    )
+    assert found == pytest.approx(expected)
+
+
 def test_a_response_that_the_levels_settle_is_fitted_exactly():
     data = panel(50, each=7).assign(y=lambda d: d["size"] - d["size"].mean())
     assert "exact" in refusal('cv - "y ~ x | g" --metric log-score', data)

@@ -21,6 +21,7 @@ SCHEMES = [
     "--stratify shop",
     "--group pair --stratify half",
     "--method residual",
+    "--method residual --stratify arm",
     "--method wild",
     "--method wild --group pair",
     "--method stationary --block-length 4",
@@ -55,6 +56,19 @@ def test_every_scheme_agrees_with_dummies(scheme, model, option, seed):
         # The spread of a new observation may follow a dummy, but not an absorbed level.
         statistic.pop("prediction", None)
     assert absorbed == close_to(dummies, rel=1e-5, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        '"y ~ x | shop" --method residual --stratify arm',
+        '"y ~ rare + shop"',
+        '"y ~ rare + shop" --refit',
+    ],
+)
+def test_strata_and_a_lost_only_column_are_as_with_dummies(options):
+    absorbed, dummies = both_ways(answer, f"bootstrap - {options} -B 30", data_of(0))
+    assert absorbed == close_to(dummies, rel=1e-6, abs=1e-8)
 
 
 @pytest.mark.parametrize(
