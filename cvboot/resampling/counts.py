@@ -16,7 +16,7 @@ Counts = NDArray[np.integer[Any] | np.floating[Any]]
 
 SUMMED_BLOCK = 256
 # Small temporaries stay in cache, and the allocator reuses them without asking the system.
-_CACHED_BYTES = 2**19
+_CACHED_BYTES = 2**18
 
 
 def tally(indices: Ints, n: int) -> Ints:
@@ -32,14 +32,15 @@ def multinomial_counts(rng: Generator, size: int, n: int) -> Ints:
     under 1, and make up the shortfall with ordinary draws.
     """
     steps, leftover = _poisson_table(n)
-    counts, places = np.zeros(size * n, np.uint8), []
+    counts, places = np.empty(size * n, np.uint8), []
     is_past = np.empty(_CACHED_BYTES, bool)
     for span in parallel.spans(len(counts), _CACHED_BYTES):
-        own = counts[span]
+        own, flags = counts[span], is_past[: span.stop - span.start]
         noise = rng.bit_generator.random_raw(-(-len(own) // 8)).view(np.uint8)[: len(own)]
-        for step in steps[:-1]:
-            own += np.greater_equal(noise, step, out=is_past[: len(own)]).view(np.uint8)
-        places.append(span.start + np.flatnonzero(noise >= steps[-1]))
+        np.greater_equal(noise, steps[0], out=own.view(bool))
+        for step in steps[1:-1]:
+            own += np.greater_equal(noise, step, out=flags).view(np.uint8)
+        places.append(span.start + np.flatnonzero(np.greater_equal(noise, steps[-1], out=flags)))
     undecided = np.concatenate(places)
     # Comparing with each of so few bounds is faster than a search.
     passed = rng.random(len(undecided)) >= leftover[:, None]

@@ -27,6 +27,12 @@ class UnitValues:
         return np.asarray(self.values.sum(axis=0))
 
     @cached_property
+    def after_ones(self) -> "UnitValues | None":
+        """The other columns, if the first is all 1 and so only counts the units."""
+        has_ones = self.values.shape[1] > 1 and (self.values[:, 0] == 1).all()
+        return UnitValues(np.delete(self.values, 0, axis=1)) if has_ones else None
+
+    @cached_property
     def running(self) -> Floats:
         """Sums of the rows before each, twice around, for blocks that wrap."""
         return running_sums(self.values)
@@ -124,6 +130,8 @@ class RowDraw(Draw):
 @dataclass(frozen=True)
 class CountDraw(RowDraw):
     table: Counts
+    # What each resample's counts add up to, if that is known.
+    size: int | None = None
 
     def __len__(self) -> int:
         return len(self.table)
@@ -134,6 +142,11 @@ class CountDraw(RowDraw):
     @property
     def counts(self) -> Counts:
         return self.table
+
+    def totals(self, per_unit: UnitValues) -> Floats:
+        if self.size is None or per_unit.after_ones is None:
+            return super().totals(per_unit)
+        return np.insert(super().totals(per_unit.after_ones), 0, self.size, axis=1)
 
 
 @dataclass(frozen=True)

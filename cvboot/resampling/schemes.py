@@ -86,7 +86,7 @@ class Pairs(Scheme):
             return CountDraw(self.units, self._counts_of_copies(rng, size, self.units.copies))
         if self.units.strata is None:
             if n >= _MANY_UNITS:
-                return CountDraw(self.units, multinomial_counts(rng, size, n))
+                return CountDraw(self.units, multinomial_counts(rng, size, n), n)
             return CountDraw(self.units, tally(self.indices(rng, size), n))
         if self._strata.sizes.min() >= _MANY_UNITS:
             counts = [multinomial_counts(rng, size, own) for own in self._strata.sizes.tolist()]
