@@ -5,7 +5,6 @@ Each parses its options, and only then imports the engine that it needs.
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from cvboot import options
@@ -143,7 +142,6 @@ def _cross_validate(
 
     run = Run.parse(command, predictions, **common)
     specs = parse_specs(family, select, penalty, alpha, run.refit)
-    run = replace(run, needs_statsmodels=not all(spec.penalty for spec in specs))
     analysis = CrossValidation(
         run.formulas(formula),
         plan,
@@ -187,8 +185,6 @@ def lfo(
     from cvboot.validation.task import Scoring
 
     run = Run.parse("lfo", predictions, **common)
-    # It may prove to have too many series to use it.
-    run = replace(run, needs_statsmodels=not run.by)
     analysis = LeaveFutureOut(
         run.formulas(formula),
         RollingOrigin.parse(options.columns(time, ","), min_train, horizon, window, last),

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -18,7 +17,6 @@ from cvboot.errors import UsageError
 from cvboot.formula.model_frame import Formulas
 from cvboot.formula.row_filter import RowFilter
 from cvboot.job import Analysis, Job
-from cvboot.models import statsmodels_fits
 from cvboot.options import refuse
 from cvboot.phrases import quote
 from cvboot.report import document, envelope
@@ -50,8 +48,6 @@ class Run:
     # Of the predictions or the replicates.
     export: OutputFile | None
     plot: OutputFile | None
-    # Whether it is worth importing ahead, as it is not where every model is penalised.
-    needs_statsmodels: bool = True
 
     @classmethod
     def parse(
@@ -167,11 +163,7 @@ class Run:
         wanted = analysis.wanted.with_labels(self.by).with_names(
             self.where.names if self.where else ()
         )
-        with ThreadPoolExecutor(1) as background:
-            # Importing statsmodels takes as long as parsing a large file, so the two overlap.
-            if analysis.formulas.trees and self.needs_statsmodels:
-                background.submit(statsmodels_fits.preload)
-            return read_table(data, test, wanted, self.csv_options)
+        return read_table(data, test, wanted, self.csv_options)
 
     def _whole(self, job: Job, table: Table, export: CsvExport | None) -> Result:
         """One result for all the rows, and the files that were asked for."""

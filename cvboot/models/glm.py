@@ -55,7 +55,7 @@ def fit_glm(factor: RFactor, columns: Ints, family: GlmFamily, from_rows: bool) 
         is_pure = (basis.levels.counts > 0) & (used.basis.levels.counts == 0)
         unbounded += (basis.design.width + np.flatnonzero(is_pure)).tolist()
         with np.errstate(all="ignore"):
-            peak, basis = _peak_within_levels(used, rank.kept, family)
+            peak, basis = _peak_within_levels(used, rank.kept, family, from_rows)
     elif len(rank.kept):
         by_blocks = None if from_rows else _peak_by_blocks(used, rank.kept, family)
         peak = by_blocks or _peak_from_rows(used, rank.kept, family)
@@ -181,13 +181,15 @@ def _peak_by_blocks(factor: RFactor, columns: Ints, family: GlmFamily) -> _Peak 
     return None
 
 
-def _peak_within_levels(factor: RFactor, columns: Ints, family: GlmFamily) -> tuple[_Peak, Basis]:
+def _peak_within_levels(
+    factor: RFactor, columns: Ints, family: GlmFamily, from_rows: bool
+) -> tuple[_Peak, Basis]:
     """With an absorbed factor, whose constants are in the basis that comes with it."""
     observed = factor.basis.response[factor.rows]
     y, sides = observed.values, family.limit_side(observed.values)
     linear, weights = _start_links(y, float(y.mean()), family), observed.weighted(np.ones(len(y)))
     for count in range(MOST_STEPS):
-        fit, fitted = newton_step(factor, columns, family, observed, linear)
+        fit, fitted = newton_step(factor, columns, family, linear, from_rows)
         assert fit.r_inverse is not None
         changes = fitted - linear
         size = float(np.abs(changes).max())

@@ -11,17 +11,14 @@ from cvboot.models.r_factor import RFactor
 MOST_CELLS = 1_000_000
 
 
-def fit_least_squares(
-    factor: RFactor, columns: Ints, from_rows: bool, spares_statsmodels: bool = False
-) -> Fit:
-    """statsmodels gets the rows, or without `from_rows` their R factor.
+def fit_least_squares(factor: RFactor, columns: Ints, from_rows: bool) -> Fit:
+    """statsmodels gets the rows; or without `from_rows`, their R factor is solved.
 
-    The two have the same solution and RSS, since ‖y - Xβ‖ = ‖R[-β, 1]‖ for every β. With
-    `spares_statsmodels`, NumPy solves that factor.
+    The two have the same solution and RSS, since ‖y - Xβ‖ = ‖R[-β, 1]‖ for every β.
     """
     basis, rank = factor.basis, factor.rank(columns)
-    matrix = basis.fit_block(factor.rows).T if from_rows and not spares_statsmodels else factor.r
-    ols = linalg.ols if spares_statsmodels else statsmodels_fits.ols
+    matrix = basis.fit_block(factor.rows).T if from_rows else factor.r
+    ols = statsmodels_fits.ols if from_rows else linalg.ols
     coefficients = np.zeros(basis.design.width)
     coefficients[rank.kept], rss = ols(matrix[:, rank.kept], matrix[:, -1])
     return Fit(

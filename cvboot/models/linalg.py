@@ -1,6 +1,5 @@
 """Linear algebra on plain arrays: R factors, rank, and batches of Gram matrices."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,9 +9,6 @@ from cvboot.arrays import Bools, Floats, Ints
 from cvboot.models import tolerances
 
 _CACHED_VALUES = 2**15
-
-# A solver of least squares: `ols` below, or that of statsmodels.
-Ols = Callable[[Floats, Floats], tuple[Floats, float]]
 
 
 def qr_r(matrix: Floats) -> Floats:

@@ -124,14 +124,15 @@ class ModelSpec:
     def fit_factorised(self, factor: RFactor, widths: Sequence[int]) -> list[Attempt]:
         if self.penalty and self.alpha != 0:
             return self._penalised(factor, widths, self.penalty)
-        from_rows = self.refit or factor.n * sum(widths) <= least_squares.MOST_CELLS
+        is_small = factor.n * sum(widths) <= least_squares.MOST_CELLS
+        from_rows = self.refit or (is_small and not self.spares_statsmodels)
         return [attempt(self._unpenalised, factor, width, from_rows) for width in widths]
 
     def fit_columns(self, factor: RFactor, columns: Ints, from_rows: bool) -> Fit:
         """Without selection or a penalty. `from_rows` is as for `fit_least_squares`."""
         if isinstance(self.family, GlmFamily):
             return fit_glm(factor, columns, self.family, from_rows)
-        fit = least_squares.fit_least_squares(factor, columns, from_rows, self.spares_statsmodels)
+        fit = least_squares.fit_least_squares(factor, columns, from_rows)
         return self.with_errors(fit, factor)
 
     def with_errors(self, fit: Fit, factor: RFactor, known: Floats | None = None) -> Fit:

@@ -16,11 +16,6 @@ from cvboot.models.families import GlmFamily
 _NEWTON_STEPS = 15
 
 
-def preload() -> None:
-    """Import what every model needs, so that a caller can do it while waiting for a file."""
-    import statsmodels.regression.linear_model  # noqa: F401
-
-
 def ols(x: Floats, y: Floats) -> tuple[Floats, float]:
     """The coefficients and the residual sum of squares, for `x` (rows, columns) of full rank."""
     from statsmodels.regression.linear_model import OLS

@@ -90,11 +90,11 @@ def test_refit_takes_no_shortcut(command):
         assert answer(f"{command} --refit", DATA)["models"][0]["estimate"] > 0
 
 
-def test_large_data_give_ols_their_r_factor_except_under_refit():
+def test_large_data_are_solved_from_their_r_factor_except_under_refit():
     expected = close_to(answer('cv - "y ~ x" -k 2', DATA), rel=1e-10)
     with mock.patch.object(least_squares, "MOST_CELLS", 10):
         result, seen = given_to(OLS, 'cv - "y ~ x" -k 2', DATA)
-        assert (result, list(map(len, seen))) == (expected, [3])
+        assert (result, seen) == (expected, [])
         assert list(map(len, given_to(OLS, 'cv - "y ~ x" -k 2 --refit', DATA)[1])) == [60, 30, 30]
 
 

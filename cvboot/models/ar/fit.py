@@ -10,7 +10,7 @@ from cvboot.errors import NotEstimable, attempt
 from cvboot.models import least_squares, linalg, statsmodels_fits
 from cvboot.models.ar import first_order, higher_order, holes
 from cvboot.models.fit import ArErrors, Fit
-from cvboot.models.linalg import Ols, qr_r
+from cvboot.models.linalg import qr_r
 from cvboot.models.r_factor import RFactor
 from cvboot.phrases import counted
 
@@ -56,7 +56,9 @@ def with_ar_errors(
         np.vstack([start.r_inverse.T @ block[start.columns], residuals / size]), steps, refit
     )
     best, fell_short = (
-        series.maximise(order) if known is None else (series.gls(known, linalg.ols), False)
+        series.maximise(order)
+        if known is None
+        else (series.gls(known, spares_statsmodels=True), False)
     )
     coefficients = start.coefficients.copy()
     coefficients[start.columns] += size * start.r_inverse @ best.delta_beta
@@ -114,15 +116,17 @@ class _Series:
         fell_short = theirs.cost > own.cost + _SHORTFALL
         return own if fell_short and not self.refit else theirs, fell_short
 
-    def gls(self, ar: Floats, ols: Ols = statsmodels_fits.ols) -> _Gls:
+    def gls(self, ar: Floats, spares_statsmodels: bool = False) -> _Gls:
         with np.errstate(all="ignore"):
             white, variances = whiten(self.z, self.steps, ar)
         if not np.isfinite(white).all():
             # A line or a sine wave, say, is followed exactly by a root on the unit circle.
             raise NotEstimable(_NO_NOISE)
         r = qr_r(white.T)
-        matrix = white.T if self.refit or white.size <= least_squares.MOST_CELLS else r
-        delta_beta, _ = ols(matrix[:, :-1], matrix[:, -1])
+        if self.refit or (white.size <= least_squares.MOST_CELLS and not spares_statsmodels):
+            delta_beta, _ = statsmodels_fits.ols(white[:-1].T, white[-1])
+        else:
+            delta_beta, _ = linalg.ols(r[:, :-1], r[:, -1])
         width = len(delta_beta)
         return _Gls(
             ar,
