@@ -10,10 +10,10 @@ from cvboot.formula.response import Response
 from cvboot.models import penalties
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit
-from cvboot.models.glm import has_one_outcome, refuse_one_outcome
 from cvboot.models.penalties import Penalty
 from cvboot.models.proximal_newton import EXACT, ROUGH, PenalisedGlm
 from cvboot.models.r_factor import RFactor
+from cvboot.models.separation import has_one_outcome, refuse_one_outcome
 from cvboot.splits.folds import Folds
 
 # Tuning is clearly past the minimum so many alphas after it, with a deviance so many times it.

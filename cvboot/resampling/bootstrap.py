@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -24,23 +23,17 @@ from cvboot.models.spec import ModelSpec
 from cvboot.options import refuse, refuse_clash
 from cvboot.phrases import quote, with_details
 from cvboot.resampling import pitfalls
-from cvboot.resampling.absorbed_estimators import AbsorbedOnErrors, AbsorbedOnRows
-from cvboot.resampling.absorbed_glm import AbsorbedGlmOnRows
 from cvboot.resampling.choice import Choice
-from cvboot.resampling.distinct_rows import on_distinct_rows
-from cvboot.resampling.error_estimators import ArOnErrors, LeastSquaresOnErrors
-from cvboot.resampling.estimators import Estimator
 from cvboot.resampling.inference import Inference
-from cvboot.resampling.iteration import iterated
 from cvboot.resampling.plan import ResamplingPlan
 from cvboot.resampling.points import added_rows, design_rows
 from cvboot.resampling.regression import Regression
-from cvboot.resampling.replicates import Resampler, Studentized
+from cvboot.resampling.replicates import Resampler
 from cvboot.resampling.results import Band, BootstrapResult, IntervalKind, Statistic
-from cvboot.resampling.row_estimators import GlmOnRows, LeastSquaresOnRows, RowEstimator
-from cvboot.resampling.schemes import Innovations, Pairs, Scheme, StationaryBlocks
+from cvboot.resampling.routes import estimator_for, fastest
+from cvboot.resampling.schemes import Innovations, Scheme, StationaryBlocks
 from cvboot.resampling.statistics import Stat, Statistics
-from cvboot.splits.units import Units, has_labels, read_sampling_units
+from cvboot.splits.units import has_labels, read_sampling_units
 
 _BAND_POINTS = 41
 _MOST_BAND_RESAMPLES = 200_000
@@ -136,7 +129,7 @@ class Bootstrap:
         regression = estimator = grid = None
         if model_frame:
             regression, grid, of_fit = self._fit(model_frame)
-            estimator = self._estimator(regression, units)
+            estimator = estimator_for(regression, units, plan.scheme)
             notes += [
                 *model_frame.diagnostics,
                 *of_fit,
@@ -224,16 +217,6 @@ class Bootstrap:
             names += [f"band point {at}" for at in range(_BAND_POINTS)]
         return Regression(fit, spec, points, offsets, names, levels), grid, notes
 
-    def _estimator(self, regression: Regression, units: Units) -> Estimator[Any]:
-        if regression.fit.ar:
-            return ArOnErrors(regression, units)
-        if self.plan.scheme.redraws_errors:
-            on_errors = AbsorbedOnErrors if regression.levels else LeastSquaresOnErrors
-            return on_errors(regression, units)
-        if regression.fit.family.is_least_squares:
-            return (AbsorbedOnRows if regression.levels else LeastSquaresOnRows)(regression, units)
-        return (AbsorbedGlmOnRows if regression.levels else GlmOnRows)(regression, units)
-
     def _infer(self, resampler: Resampler) -> tuple[list[Statistic], str | None]:
         """The statistics, and why some resamples gave them no value."""
         plan, names = self.plan, resampler.names
@@ -246,7 +229,7 @@ class Bootstrap:
             message = f"Resamples times statistics is more than {limits.REPLICATE_VALUES:,}."
             raise UsageError("limit", message, "lower -B.")
         choice = Choice(plan, resampler)
-        source = _fastest(resampler, choice.studentized, plan.resamples)
+        source = fastest(resampler, choice.studentized, plan.resamples)
         on_data = source.on_data(choice.studentized)
         # A GLM's category with only one outcome has no coefficient, which a warning says.
         may_lack = (
@@ -277,17 +260,6 @@ class Bootstrap:
             scheme.units.stratified_by(plan.stratify): plan.stratify,
         }
         return with_details(f"{scheme.title} bootstrap", details)
-
-
-def _fastest(resampler: Resampler, studentized: Studentized, resamples: int) -> Resampler:
-    """One whose replicates have the same distribution, for no more work than they need."""
-    resampler = on_distinct_rows(resampler) or resampler
-    if resampler.estimator is None or studentized.model:
-        return resampler
-    estimator = replace(resampler.estimator, gives_se=False)
-    if isinstance(resampler.scheme, Pairs) and isinstance(estimator, RowEstimator):
-        return replace(resampler, estimator=iterated(estimator, resamples))
-    return replace(resampler, estimator=estimator)
 
 
 def _band(grid: Grid, on_grid: Sequence[Statistic], table: Table) -> Band:

@@ -12,9 +12,9 @@ from cvboot.formula.design import Design
 from cvboot.formula.response import Response
 from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
-from cvboot.models.glm import separation
 from cvboot.models.linalg import GramSolution, solve_grams
 from cvboot.models.newton import Likelihood
+from cvboot.models.separation import separation
 from cvboot.resampling import sandwiches
 from cvboot.resampling.draws import BlockDraw, RowDraw, UnitValues
 from cvboot.resampling.estimators import Estimator, Solutions
