@@ -20,8 +20,6 @@ ROUGH, EXACT = 1e-3, 1e-14
 _ROUNDING = 1e-16
 _MOST_STEPS = 200
 _MOST_HALVINGS = 100
-# Keeps the curvature above zero where every mean has rounded to its limit.
-_LEAST_INFORMATION = 1e-30
 
 
 class PenalisedGlm:
@@ -108,7 +106,8 @@ class PenalisedGlm:
 
     def _score_and_information(self) -> tuple[Floats, Floats]:
         scores, information = self.family.score_and_information(self.y, self.linear * self._trains)
-        return scores * self.weights, np.maximum(information, _LEAST_INFORMATION) * self.weights
+        information = np.maximum(information, tolerances.LEAST_INFORMATION)
+        return scores * self.weights, information * self.weights
 
     def _step(
         self, alpha: float, free: Ints, scores: Floats, information: Floats, pulls: Floats

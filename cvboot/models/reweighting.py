@@ -9,13 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from cvboot.arrays import Floats, Ints
+from cvboot.models import tolerances
 from cvboot.models.families import GlmFamily
 from cvboot.models.fit import Fit, predict
 from cvboot.models.least_squares import fit_least_squares
 from cvboot.models.r_factor import RFactor, factorise
-
-# A row's information is kept above this, so that its working response stays finite.
-_LEAST_INFORMATION = 1e-30
 
 
 def newton_step(
@@ -27,7 +25,7 @@ def newton_step(
     """
     basis, rows, observed = factor.basis, factor.rows, factor.basis.response[factor.rows]
     scores, information = family.score_and_information(observed.values, linear)
-    information = np.maximum(information, _LEAST_INFORMATION)
+    information = np.maximum(information, tolerances.LEAST_INFORMATION)
     values, weights = np.zeros((2, len(basis.response)))
     values[rows], weights[rows] = linear + scores / information, observed.weighted(information)
     working = replace(basis.response, values=values, weights=weights)

@@ -15,6 +15,8 @@ ROUNDING = 1e-15
 CONSTANT = 1e-13
 # A GLM's fold has settled once no η has further to go. Log-odds must tie to 10 decimals in the AUC.
 SETTLED = 1e-12
+# A row's information stays above this where its mean has rounded to a limit, as steps divide by it.
+LEAST_INFORMATION = 1e-30
 
 # Least eigenvalues. Cholesky stands in for QR in every fit that follows, so it must keep 12 digits.
 CHOLESKY = 1e-4

@@ -49,13 +49,13 @@ class AbsorbedOnRows(LeastSquaresOnRows):
         solution = self.solve(draw, grams, draw.totals(self._scores) - between[..., -1])
         solutions = self.from_grams(solution)
         solutions.is_known = determined(self.regression, solution, means[..., :-1])
-        shifts = (means @ _less_fitted(solutions)[..., None])[..., 0]
+        shifts = (means @ solutions.less_fitted[..., None])[..., 0]
         return replace(solutions, delta_gamma=np.where(inverse_weights > 0, shifts, np.nan))
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
         levels, (_, means, inverse_weights) = self.levels, self._table.means(draw.counts)
         within = self._q_and_residuals - levels.roots[:, None] * means.take(levels.codes, axis=1)
-        residuals = (within @ _less_fitted(solutions)[..., None])[..., 0] * (draw.row_counts > 0)
+        residuals = (within @ solutions.less_fitted[..., None])[..., 0] * (draw.row_counts > 0)
         targets = targets_within(self.regression, means[..., :-1])
         rows = WithinRows(within[..., :-1], levels.roots[None], residuals)
         return sandwich_errors(draw, levels, targets, rows, solutions.inverse, inverse_weights)
@@ -106,11 +106,6 @@ def levels_of(regression: Regression) -> Levels:
     return regression.levels
 
 
-def _less_fitted(solutions: Solutions) -> Floats:
-    """(resamples, width + 1): what takes a row of [Q e] to its residual at the new coefficients."""
-    return np.column_stack([-solutions.delta_beta, np.ones(len(solutions.delta_beta))])
-
-
 def targets_within(regression: Regression, means: Floats) -> Floats:
     """(resamples, targets, width): each c, once Q is less (resamples, levels, width) `means`."""
     moved: Floats = np.array([levels_of(regression).targets @ own for own in means])
@@ -122,7 +117,7 @@ def determined(regression: Regression, solution: GramSolution, means: Floats) ->
     if solution.null is None:
         return solution.determines(regression.q_targets)
     targets, levels = targets_within(regression, means), levels_of(regression)
-    of_levels = np.sqrt(levels.variances(levels.targets))
+    of_levels = np.sqrt(levels.variances)
     return is_estimable(targets, solution.null, of_levels) & solution.ok[:, None]
 
 

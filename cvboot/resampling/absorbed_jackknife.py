@@ -10,6 +10,7 @@ from cvboot import parallel
 from cvboot.arrays import Floats
 from cvboot.models import tolerances
 from cvboot.models.level_parts import LevelParts
+from cvboot.resampling.absorbed_estimators import levels_of
 from cvboot.resampling.jackknife import (
     UNDETERMINED,
     Inflation,
@@ -31,8 +32,7 @@ class AbsorbedJackknife(RegressionJackknife):
 
     @property
     def levels(self) -> Levels:
-        assert self.regression.levels is not None
-        return self.regression.levels
+        return levels_of(self.regression)
 
     def spreads(self) -> list[Spread]:
         targets = range(len(self.regression.targets))

@@ -45,6 +45,11 @@ class Solutions:
     # (resamples, levels): how far the constants of any absorbed levels move; NaN if one is lost.
     delta_gamma: Floats | None = None
 
+    @property
+    def less_fitted(self) -> Floats:
+        """(resamples, width + 1): what takes a row of [Q e] to its residual in each resample."""
+        return np.column_stack([-self.delta_beta, np.ones(len(self.delta_beta))])
+
     def replace(self, resamples: Ints, others: "Solutions") -> None:
         """Take the values of these resamples from `others`."""
         self.delta_beta[resamples], self.is_known[resamples] = others.delta_beta, others.is_known

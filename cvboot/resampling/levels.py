@@ -58,9 +58,10 @@ class Levels:
         """What each row's own level adds to its leverage."""
         return np.asarray(self.roots**2 / self.weights[self.codes])
 
-    def variances(self, targets: Sparse) -> Floats:
+    @cached_property
+    def variances(self) -> Floats:
         """Of each dᵀγ, in units of σ²."""
-        return np.asarray(targets.power(2) @ (1 / self.weights))
+        return np.asarray(self.targets.power(2) @ (1 / self.weights))
 
     def sums(self, units: Units, per_row: Floats) -> Sparse:
         """(units, levels): sums over the rows that each unit and level share."""

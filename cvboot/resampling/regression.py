@@ -92,7 +92,7 @@ class Regression:
         """Each target's classical SE, in units of σ."""
         sizes = np.linalg.norm(self.q_targets, axis=1)
         if levels := self.levels:
-            sizes = np.hypot(sizes, np.sqrt(levels.variances(levels.targets)))
+            sizes = np.hypot(sizes, np.sqrt(levels.variances))
         return np.asarray(sizes)
 
     @cached_property

@@ -105,7 +105,7 @@ class LeastSquaresOnRows(RowEstimator):
 
     def standard_errors(self, draw: RowDraw, solutions: Solutions) -> Floats:
         regression, delta_beta, table = self.regression, solutions.delta_beta, self.products.table
-        change = np.column_stack([-delta_beta, np.ones(len(draw))])
+        change = solutions.less_fitted
 
         def residuals(span: slice) -> Floats:
             return change @ self._q_and_residuals[span].T
